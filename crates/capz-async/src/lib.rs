@@ -1,0 +1,1 @@
+//! The capz engine: resumable create-or-update and delete for Azure resources.

@@ -1,0 +1,1 @@
+//! Cluster API conditions and the Ready summary.

@@ -1,0 +1,1 @@
+//! Cluster, machine, machine pool and AKS scopes for capz.

@@ -1,0 +1,1 @@
+//! ResourceSpecs for Azure networks, machines, scale sets and AKS.

@@ -1,0 +1,1 @@
+//! An Azure Resource Manager simulator for tests, on virtual time.

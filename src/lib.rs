@@ -1,0 +1,1 @@
+//! Async, resumable reconcilers for Azure.
