@@ -1,1 +1,12 @@
-//! The capz engine: resumable create-or-update and delete for Azure resources.
+//! The capz engine.
+
+mod client;
+mod error;
+mod model;
+
+pub use client::{
+    ActionRequest, ApiVersion, Client, Creator, DeleteRequest, Deleter, Getter, Invoker, Operation, Polled, Poller,
+    Precondition, Query, Started, Target, WriteMethod, WriteRequest,
+};
+pub use error::{ArmError, Error, ErrorKind, Problem, Result};
+pub use model::{ProvisioningState, Resource, ResourceId, Secret};

@@ -1,0 +1,286 @@
+use std::{borrow::Cow, collections::BTreeMap, fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::ResourceId;
+
+/// An ARM `api-version`, such as `2024-03-01`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ApiVersion(Cow<'static, str>);
+
+impl ApiVersion {
+    /// A version known at compile time.
+    pub const fn from_static(version: &'static str) -> Self {
+        Self(Cow::Borrowed(version))
+    }
+
+    /// The version as ARM takes it.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for ApiVersion {
+    fn from(version: &str) -> Self {
+        Self(Cow::Owned(version.to_owned()))
+    }
+}
+
+impl From<String> for ApiVersion {
+    fn from(version: String) -> Self {
+        Self(Cow::Owned(version))
+    }
+}
+
+impl fmt::Display for ApiVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// One resource, and the API version to address it by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    id: ResourceId,
+    api_version: ApiVersion,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    parameters: BTreeMap<String, String>,
+}
+
+impl Target {
+    /// Addresses `id`.
+    pub fn new(id: impl Into<ResourceId>, api_version: impl Into<ApiVersion>) -> Self {
+        Self { id: id.into(), api_version: api_version.into(), parameters: BTreeMap::new() }
+    }
+
+    /// Adds a query parameter, such as `$expand`.
+    #[must_use]
+    pub fn with_parameter(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.parameters.insert(name.into(), value.into());
+        self
+    }
+
+    /// The resource.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The API version.
+    pub fn api_version(&self) -> &ApiVersion {
+        &self.api_version
+    }
+
+    /// The query parameters other than `api-version`, not yet URL-encoded.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn without_parameters(&self) -> Self {
+        Self::new(&self.id, self.api_version.clone())
+    }
+}
+
+/// A collection to list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Query {
+    scope: Target,
+    collection: String,
+    #[serde(skip)]
+    cache_lifetime: Option<Duration>,
+}
+
+impl Query {
+    /// Every resource of a type, such as `Microsoft.Compute/skus`, in a subscription or group.
+    pub fn resources(scope: impl Into<ResourceId>, resource_type: &str, api_version: impl Into<ApiVersion>) -> Self {
+        Self::children(scope, &format!("providers/{resource_type}"), api_version)
+    }
+
+    /// A collection directly under `parent`, such as a vnet's `subnets` or a group's `resources`.
+    pub fn children(parent: impl Into<ResourceId>, collection: &str, api_version: impl Into<ApiVersion>) -> Self {
+        Self { scope: Target::new(parent, api_version), collection: collection.to_owned(), cache_lifetime: None }
+    }
+
+    /// Adds a query parameter, such as `$filter`.
+    #[must_use]
+    pub fn with_parameter(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.scope = self.scope.with_parameter(name, value);
+        self
+    }
+
+    /// Lets every scope of a [`Reconciler`](crate::Reconciler) share the answer until it is this old.
+    ///
+    /// The expiry is absolute, so a busy entry is refreshed too. Concurrent loads are shared.
+    #[must_use]
+    pub fn cached_for(mut self, lifetime: Duration) -> Self {
+        self.cache_lifetime = Some(lifetime);
+        self
+    }
+
+    /// What the collection lies under, with the API version and parameters to send.
+    pub fn scope(&self) -> &Target {
+        &self.scope
+    }
+
+    /// The path below the scope's ID, not yet URL-encoded. It may have several segments.
+    pub fn collection(&self) -> &str {
+        &self.collection
+    }
+
+    pub(crate) fn cache_lifetime(&self) -> Option<Duration> {
+        self.cache_lifetime
+    }
+}
+
+/// The HTTP method of a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WriteMethod {
+    /// Replaces the resource.
+    Put,
+    /// Changes only the fields that are sent.
+    Patch,
+}
+
+/// What must hold in Azure for a request to take effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precondition {
+    /// `If-Match`: the resource still has this ETag.
+    Unchanged(String),
+    /// `If-None-Match: *`: the resource does not exist.
+    Absent,
+}
+
+/// A create or an update. The body can hold secrets, so `Debug` leaves it out.
+#[derive(Clone)]
+pub struct WriteRequest {
+    target: Target,
+    method: WriteMethod,
+    body: Value,
+    precondition: Option<Precondition>,
+}
+
+impl WriteRequest {
+    /// An unconditional write.
+    pub fn new(target: Target, method: WriteMethod, body: Value) -> Self {
+        Self { target, method, body, precondition: None }
+    }
+
+    /// Makes the write conditional.
+    #[must_use]
+    pub fn with_precondition(mut self, precondition: impl Into<Option<Precondition>>) -> Self {
+        self.precondition = precondition.into();
+        self
+    }
+
+    /// The resource.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// PUT or PATCH.
+    pub fn method(&self) -> WriteMethod {
+        self.method
+    }
+
+    /// The body, secrets included. Never log it.
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    /// The precondition.
+    pub fn precondition(&self) -> Option<&Precondition> {
+        self.precondition.as_ref()
+    }
+}
+
+impl fmt::Debug for WriteRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WriteRequest")
+            .field("target", &self.target)
+            .field("method", &self.method)
+            .field("precondition", &self.precondition)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A delete.
+#[derive(Clone, Debug)]
+pub struct DeleteRequest {
+    target: Target,
+    precondition: Option<Precondition>,
+}
+
+impl DeleteRequest {
+    /// An unconditional delete.
+    pub fn new(target: Target) -> Self {
+        Self { target, precondition: None }
+    }
+
+    /// Makes the delete conditional.
+    #[must_use]
+    pub fn with_precondition(mut self, precondition: impl Into<Option<Precondition>>) -> Self {
+        self.precondition = precondition.into();
+        self
+    }
+
+    /// The resource.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The precondition.
+    pub fn precondition(&self) -> Option<&Precondition> {
+        self.precondition.as_ref()
+    }
+}
+
+/// A POST to `{resource}/{action}`. `Debug` leaves the body out.
+#[derive(Clone)]
+pub struct ActionRequest {
+    target: Target,
+    action: String,
+    body: Option<Value>,
+}
+
+impl ActionRequest {
+    /// An action with no body, such as `listClusterUserCredential`.
+    pub fn new(target: Target, action: impl Into<String>) -> Self {
+        Self { target, action: action.into(), body: None }
+    }
+
+    /// Sets the body.
+    #[must_use]
+    pub fn with_body(mut self, body: Value) -> Self {
+        self.body = Some(body);
+        self
+    }
+
+    /// The resource to act on.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The action's name, not yet URL-encoded.
+    pub fn action(&self) -> &str {
+        &self.action
+    }
+
+    /// The body.
+    pub fn body(&self) -> Option<&Value> {
+        self.body.as_ref()
+    }
+}
+
+impl fmt::Debug for ActionRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ActionRequest")
+            .field("target", &self.target)
+            .field("action", &self.action)
+            .finish_non_exhaustive()
+    }
+}

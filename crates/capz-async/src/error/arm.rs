@@ -1,0 +1,215 @@
+//! Azure's refusals, and the one table that classifies them.
+
+use std::time::Duration;
+
+use super::{Error, ErrorKind};
+
+/// A refusal or a failed operation as Azure reported it. Convert it into an [`Error`] to classify it.
+///
+/// ```
+/// # use capz_async::{ArmError, Error, ErrorKind};
+/// let lock = ArmError::response(429).with_code("RetryableError").with_detail("RetryableErrorDueToAnotherOperation");
+/// assert_eq!(Error::from(lock).kind(), ErrorKind::Busy);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ArmError {
+    status: Option<u16>,
+    code: Option<String>,
+    message: String,
+    details: Vec<String>,
+    request_id: Option<String>,
+    retry_after: Option<Duration>,
+}
+
+impl ArmError {
+    /// A request that was answered with this HTTP status.
+    pub fn response(status: u16) -> Self {
+        Self { status: Some(status), ..Self::default() }
+    }
+
+    /// An operation that ended `Failed` or `Canceled`. It has no HTTP status of its own.
+    pub fn operation() -> Self {
+        Self::default()
+    }
+
+    /// Sets the top-level error code.
+    #[must_use]
+    pub fn with_code(mut self, code: impl Into<String>) -> Self {
+        self.code = Some(code.into());
+        self
+    }
+
+    /// Sets Azure's message.
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
+        self
+    }
+
+    /// Adds the code of a nested detail, inner error or subcode.
+    #[must_use]
+    pub fn with_detail(mut self, code: impl Into<String>) -> Self {
+        self.details.push(code.into());
+        self
+    }
+
+    /// Sets the ID that Azure support asks for.
+    #[must_use]
+    pub fn with_request_id(mut self, request_id: impl Into<String>) -> Self {
+        self.request_id = Some(request_id.into());
+        self
+    }
+
+    /// Sets `Retry-After`.
+    #[must_use]
+    pub fn with_retry_after(mut self, retry_after: Duration) -> Self {
+        self.retry_after = Some(retry_after);
+        self
+    }
+
+    /// By status, then code, then nested details.
+    fn classify(&self) -> ErrorKind {
+        let by_code = || self.code.iter().chain(&self.details).find_map(|code| kind_of_code(code, &self.message));
+        match self.status {
+            // Network answers 429 for a lock too, and that must slow nobody else down.
+            Some(429) => match by_code() {
+                Some(ErrorKind::Busy) => ErrorKind::Busy,
+                _ => ErrorKind::Throttled,
+            },
+            Some(408 | 500..) => ErrorKind::Unavailable,
+            Some(401) => ErrorKind::Unauthenticated,
+            Some(404) => ErrorKind::NotFound,
+            Some(412) => ErrorKind::Conflict,
+            status => by_code().unwrap_or(match status {
+                Some(403) => ErrorKind::Forbidden,
+                Some(_) if self.retry_after.is_some() => ErrorKind::Busy,
+                Some(_) => ErrorKind::Rejected,
+                None => ErrorKind::ProvisioningFailed,
+            }),
+        }
+    }
+}
+
+/// Lower-cased codes. Any other is terminal.
+const CODES: &[(ErrorKind, &[&str])] = &[
+    (
+        ErrorKind::Busy,
+        &[
+            "anotheroperationinprogress",
+            "canceledandsupersededduetoanotheroperation",
+            "etagmismatch",
+            "failedidentityoperation",
+            "nicreservedforanothervm",
+            "operationpreempted",
+            "referencedresourcenotprovisioned",
+            "retryableerror",
+            "retryableerrorduetoanotheroperation",
+        ],
+    ),
+    (ErrorKind::Throttled, &["subscriptionrequeststhrottled", "toomanyrequests"]),
+    (ErrorKind::Unavailable, &["internalexecutionerror", "internaloperationerror", "internalservererror"]),
+    (ErrorKind::Conflict, &["preconditionfailed"]),
+    (
+        ErrorKind::NotFound,
+        &["invalidresourcereference", "parentresourcenotfound", "principalnotfound", "resourcegroupnotfound"],
+    ),
+    (
+        ErrorKind::InUse,
+        &[
+            "cannotdeleteresource",
+            "publicipaddresscannotbedeleted",
+            "resourcegroupbeingdeleted",
+            "resourcegroupdeletionblocked",
+        ],
+    ),
+    (ErrorKind::Forbidden, &["authorizationfailed", "linkedauthorizationfailed"]),
+    (ErrorKind::Rejected, &["requestdisallowedbypolicy"]),
+];
+
+fn kind_of_code(code: &str, message: &str) -> Option<ErrorKind> {
+    let code = code.to_ascii_lowercase();
+    if let Some((kind, _)) = CODES.iter().find(|(_, codes)| codes.contains(&code.as_str())) {
+        return Some(*kind);
+    }
+    if code == "operationnotallowed" {
+        return kind_of_operation_not_allowed(&message.to_ascii_lowercase());
+    }
+    // Each of these is a family with a member for every kind of resource.
+    if code.contains("inuse") {
+        Some(ErrorKind::InUse)
+    } else if code.contains("quota") || code.ends_with("limitreached") {
+        Some(ErrorKind::Quota)
+    } else if code.ends_with("allocationfailed") || code.starts_with("overconstrained") {
+        Some(ErrorKind::Capacity)
+    } else {
+        None
+    }
+}
+
+/// This one code covers a busy cluster, an exhausted quota and real refusals.
+fn kind_of_operation_not_allowed(message: &str) -> Option<ErrorKind> {
+    const BUSY: [&str; 5] = ["in progress", "in-progress", "another operation", "being deleted", "marked for deletion"];
+    if BUSY.iter().any(|phrase| message.contains(phrase)) {
+        Some(ErrorKind::Busy)
+    } else {
+        message.contains("quota").then_some(ErrorKind::Quota)
+    }
+}
+
+impl From<ArmError> for Error {
+    fn from(arm: ArmError) -> Self {
+        Error::new(arm.classify(), arm.message).edit(|inner| {
+            inner.status = arm.status;
+            inner.code = arm.code;
+            inner.request_id = arm.request_id;
+            inner.requeue_after = arm.retry_after;
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ErrorKind::*, *};
+
+    #[test]
+    fn errors_are_classified_by_status_then_code_then_detail() {
+        let cases = [
+            (Some(429), "SubscriptionRequestsThrottled", "", Throttled),
+            (Some(429), "OperationNotAllowed", "TooManyRequests", Throttled),
+            (Some(429), "RetryableError", "ReferencedResourceNotProvisioned", Busy),
+            (Some(409), "AnotherOperationInProgress", "", Busy),
+            (Some(409), "EtagMismatch", "", Busy),
+            (Some(400), "ReferencedResourceNotProvisioned", "", Busy),
+            (None, "Canceled", "CanceledAndSupersededDueToAnotherOperation", Busy),
+            (Some(500), "InvalidParameter", "", Unavailable),
+            (Some(400), "PrincipalNotFound", "", NotFound),
+            (Some(400), "InUseSubnetCannotBeDeleted", "", InUse),
+            (Some(400), "LoadBalancerInUseByVirtualMachineScaleSet", "", InUse),
+            (Some(400), "VnetCountLimitReached", "", Quota),
+            (Some(400), "InvalidTemplateDeployment", "QuotaExceeded", Quota),
+            (None, "ZonalAllocationFailed", "", Capacity),
+            (None, "OverconstrainedZonalAllocationRequest", "", Capacity),
+            (None, "PreconditionFailed", "", Conflict),
+            (Some(401), "ExpiredAuthenticationToken", "", Unauthenticated),
+            (Some(403), "AuthorizationFailed", "", Forbidden),
+            (Some(403), "RequestDisallowedByPolicy", "", Rejected),
+            (Some(409), "OperationNotAllowed", "", Rejected),
+            (Some(400), "InvalidParameter", "", Rejected),
+            (None, "VMExtensionProvisioningError", "", ProvisioningFailed),
+        ];
+        for (status, code, detail, expected) in cases {
+            let arm = ArmError { status, ..ArmError::default() }.with_code(code).with_detail(detail);
+            assert_eq!(Error::from(arm).kind(), expected, "{status:?} {code} {detail}");
+        }
+    }
+
+    #[test]
+    fn operation_not_allowed_is_told_apart_by_its_message() {
+        let kind = |message| {
+            Error::from(ArmError::response(409).with_code("OperationNotAllowed").with_message(message)).kind()
+        };
+        assert_eq!(kind("there's an in progress update managed cluster operation"), Busy);
+        assert_eq!(kind("it results in exceeding approved Total Regional Cores quota"), Quota);
+        assert_eq!(kind("the last system pool cannot be deleted"), Rejected);
+    }
+}

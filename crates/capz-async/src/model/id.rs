@@ -1,0 +1,295 @@
+use std::{
+    borrow::Borrow,
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Error, ErrorKind, Result};
+
+const PROVIDERS: &str = "providers";
+const MAX_BYTES: usize = 2048;
+
+/// The ID of a subscription, a resource group, or a resource under either.
+///
+/// It keeps the letter case that it was given and, like ARM, ignores case when compared. No
+/// segment can hold `/`, `\`, `?`, `#`, `%` or a control character, or be `.` or `..`, so a name
+/// can never address another resource.
+///
+/// ```
+/// # use capz_async::ResourceId;
+/// let group = ResourceId::group("00000000-0000-0000-0000-000000000001", "Prod")?;
+/// let subnet = group.resource("Microsoft.Network/virtualNetworks", "net")?.child("subnets", "nodes")?;
+/// assert_eq!(subnet.resource_type(), "Microsoft.Network/virtualNetworks/subnets");
+/// assert_eq!(subnet, subnet.as_str().to_uppercase().parse()?);
+/// assert!(group.resource("Microsoft.Network/virtualNetworks", "../other").is_err());
+/// # Ok::<(), capz_async::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ResourceId {
+    text: Arc<str>,
+    key: Arc<str>,
+}
+
+impl ResourceId {
+    /// The ID of a subscription.
+    pub fn subscription(subscription_id: &str) -> Result<Self> {
+        format!("/subscriptions/{}", segment(subscription_id)?).parse()
+    }
+
+    /// The ID of a resource group.
+    pub fn group(subscription_id: &str, name: &str) -> Result<Self> {
+        format!("/subscriptions/{}/resourceGroups/{}", segment(subscription_id)?, segment(name)?).parse()
+    }
+
+    /// The ID of a resource in this scope, with a type such as `Microsoft.Network/virtualNetworks`.
+    ///
+    /// The scope is usually a group. Under another resource this names an extension resource,
+    /// such as a role assignment.
+    pub fn resource(&self, resource_type: &str, name: &str) -> Result<Self> {
+        let Some((namespace, kind)) = resource_type.split_once('/') else {
+            return Err(invalid(resource_type, "a resource type reads `Namespace/type`"));
+        };
+        format!("{self}/{PROVIDERS}/{}/{}/{}", segment(namespace)?, segment(kind)?, segment(name)?).parse()
+    }
+
+    /// The ID of a child of this resource, such as `child("subnets", "nodes")`.
+    pub fn child(&self, collection: &str, name: &str) -> Result<Self> {
+        format!("{self}/{}/{}", segment(collection)?, segment(name)?).parse()
+    }
+
+    /// The ID as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The last segment.
+    pub fn name(&self) -> &str {
+        self.text.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The subscription that this lies in.
+    pub fn subscription_id(&self) -> &str {
+        self.text.split('/').nth(2).unwrap_or_default()
+    }
+
+    /// The name of the group that this lies in, or is.
+    pub fn group_name(&self) -> Option<&str> {
+        self.pairs().nth(1).filter(|(kind, _)| kind.eq_ignore_ascii_case("resourceGroups")).map(|(_, name)| name)
+    }
+
+    /// The full type, such as `Microsoft.Network/virtualNetworks/subnets`.
+    pub fn resource_type(&self) -> String {
+        self.pairs().fold(String::new(), |path, (kind, name)| match kind.eq_ignore_ascii_case(PROVIDERS) {
+            true => name.to_owned(),
+            false if path.is_empty() || path == "Microsoft.Resources/subscriptions" => {
+                format!("Microsoft.Resources/{kind}")
+            }
+            false => format!("{path}/{kind}"),
+        })
+    }
+
+    /// What this lies directly under: a resource, a group or a subscription.
+    pub fn parent(&self) -> Option<Self> {
+        let mut pairs: Vec<_> = self.pairs().collect();
+        pairs.pop();
+        pairs.pop_if(|(kind, _)| kind.eq_ignore_ascii_case(PROVIDERS));
+        let length: usize = pairs.iter().map(|(kind, name)| kind.len() + name.len() + 2).sum();
+        self.text.get(..length).filter(|text| !text.is_empty()).map(Self::unchecked)
+    }
+
+    /// Whether this lies under `ancestor`, at any depth.
+    pub fn is_under(&self, ancestor: &Self) -> bool {
+        self.key.strip_prefix(&*ancestor.key).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// The type's last segment and the name, such as `subnets/nodes`: enough for a person.
+    pub fn short_name(&self) -> &str {
+        self.text.rmatch_indices('/').nth(1).map_or(&self.text, |(index, _)| &self.text[index + 1..])
+    }
+
+    /// The lower-cased ID.
+    pub(crate) fn key(&self) -> &str {
+        &self.key
+    }
+
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.parent(), Self::parent)
+    }
+
+    /// Whether this lies directly in a group or subscription, so that ARM itself tracks it.
+    pub(crate) fn is_top_level(&self) -> bool {
+        self.pairs().count() <= 3 + usize::from(self.group_name().is_some())
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut segments = self.text.split('/').skip(1);
+        std::iter::from_fn(move || Some((segments.next()?, segments.next()?)))
+    }
+
+    fn unchecked(text: &str) -> Self {
+        Self { text: text.into(), key: text.to_lowercase().into() }
+    }
+}
+
+fn segment(text: &str) -> Result<&str> {
+    if matches!(text.trim(), "" | "." | "..") {
+        return Err(invalid(text, "a name cannot be blank, `.` or `..`"));
+    }
+    match text.chars().find(|c| matches!(c, '/' | '\\' | '?' | '#' | '%') || c.is_control()) {
+        Some(c) => Err(invalid(text, &format!("a name cannot hold {c:?}"))),
+        None => Ok(text),
+    }
+}
+
+fn invalid(text: &str, why: &str) -> Error {
+    let shown = &text[..text.floor_char_boundary(300)];
+    Error::new(ErrorKind::InvalidSpec, format!("{shown:?} is not valid in a resource ID: {why}"))
+}
+
+impl FromStr for ResourceId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.len() > MAX_BYTES {
+            return Err(invalid(text, "it is too long"));
+        }
+        let text = text.strip_suffix('/').unwrap_or(text);
+        let segments: Vec<_> = text.split('/').collect();
+        let ["", first, rest @ ..] = segments.as_slice() else {
+            return Err(invalid(text, "an ID starts with `/subscriptions/`"));
+        };
+        if !first.eq_ignore_ascii_case("subscriptions") {
+            return Err(invalid(text, "an ID starts with `/subscriptions/`"));
+        }
+        rest.iter().try_for_each(|part| segment(part).map(drop))?;
+        let id = Self::unchecked(text);
+        let ends_at_a_namespace = id.pairs().last().is_some_and(|(kind, _)| kind.eq_ignore_ascii_case(PROVIDERS));
+        if rest.len() % 2 == 0 || ends_at_a_namespace {
+            return Err(invalid(text, "an ID ends with a type and a name"));
+        }
+        Ok(id)
+    }
+}
+
+impl PartialEq for ResourceId {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for ResourceId {}
+
+impl PartialOrd for ResourceId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for ResourceId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}
+
+impl Hash for ResourceId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
+}
+
+impl AsRef<str> for ResourceId {
+    fn as_ref(&self) -> &str {
+        self.text.borrow()
+    }
+}
+
+impl From<&ResourceId> for ResourceId {
+    fn from(id: &ResourceId) -> Self {
+        id.clone()
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl fmt::Debug for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
+
+impl Serialize for ResourceId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl<'de> Deserialize<'de> for ResourceId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(text: &str) -> ResourceId {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn an_id_knows_its_type_and_ancestors() {
+        let role = id("/subscriptions/s/resourcegroups/G/providers/A.B/things/t/parts/p/providers/C.D/grants/r");
+        let chain: Vec<_> = role.ancestors().map(|id| (id.resource_type(), id.is_top_level())).collect();
+        let expected = [
+            ("A.B/things/parts", false),
+            ("A.B/things", true),
+            ("Microsoft.Resources/resourcegroups", true),
+            ("Microsoft.Resources/subscriptions", true),
+        ];
+        assert_eq!(chain, expected.map(|(kind, top)| (kind.to_owned(), top)));
+        assert_eq!((role.resource_type().as_str(), role.short_name()), ("C.D/grants", "grants/r"));
+        assert_eq!((role.subscription_id(), role.group_name()), ("s", Some("G")));
+    }
+
+    #[test]
+    fn a_longer_name_is_not_a_descendant() {
+        let group = id("/subscriptions/s/resourceGroups/g");
+        assert!(id("/subscriptions/s/resourceGroups/G/providers/A.B/c/d").is_under(&group));
+        assert!(!id("/subscriptions/s/resourceGroups/g2/providers/A.B/c/d").is_under(&group));
+        assert!(!group.is_under(&group));
+    }
+
+    #[test]
+    fn a_name_cannot_address_another_resource() {
+        let group = id("/subscriptions/s/resourceGroups/g");
+        for name in ["a/b", "a/subnets/b", "..", ".", "", " ", "a?x=1", "a#b", "%2e%2e", "a\\b", "a\nb"] {
+            let error = group.resource("A.B/c", name).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidSpec, "{name:?}");
+        }
+    }
+
+    #[test]
+    fn a_partial_path_is_not_an_id() {
+        for text in [
+            "",
+            "/",
+            "subscriptions/s",
+            "/subscriptions",
+            "/subscriptions/s/providers/A.B",
+            "/x/y",
+            "/subscriptions/s/resourceGroups",
+        ] {
+            assert!(text.parse::<ResourceId>().is_err(), "{text:?}");
+        }
+    }
+}

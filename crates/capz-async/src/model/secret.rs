@@ -1,0 +1,73 @@
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+/// A value that must reach Azure and nothing else: no log, `Debug`, error, condition, plan or State.
+///
+/// Azure never echoes a secret, so it cannot be compared. It is written again when its revision
+/// changes. Supply one with [`with_revision`](Self::with_revision), such as the `resourceVersion`
+/// of the Kubernetes Secret that it came from. Without one, a 32-bit digest salted with the
+/// resource's ID stands in. That is stored in the State, where it would let a reader test guesses
+/// at a short secret.
+///
+/// Serialising gives the plain value, so that a spec which holds one can be stored again.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret {
+    value: Value,
+    revision: Option<String>,
+}
+
+impl Secret {
+    /// Wraps text or any other JSON.
+    pub fn new(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), revision: None }
+    }
+
+    /// Names this version of the secret. The revision itself is not secret.
+    #[must_use]
+    pub fn with_revision(mut self, revision: impl Into<String>) -> Self {
+        self.revision = Some(revision.into());
+        self
+    }
+
+    /// The revision, if one was supplied.
+    pub fn revision(&self) -> Option<&str> {
+        self.revision.as_deref()
+    }
+
+    /// Re-encodes the value, keeping the revision.
+    #[must_use]
+    pub fn map(&self, encode: impl FnOnce(&Value) -> Value) -> Self {
+        Self { value: encode(&self.value), revision: self.revision.clone() }
+    }
+
+    /// The plain value.
+    pub fn expose(&self) -> &Value {
+        &self.value
+    }
+
+    /// The plain value, if it is text.
+    pub fn expose_str(&self) -> Option<&str> {
+        self.value.as_str()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+impl Serialize for Secret {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    // Any JSON is accepted, because a type error would quote the value.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(Self::new)
+    }
+}
