@@ -1,1 +1,30 @@
 //! The Azure Resource Manager client of capz.
+//!
+//! [`ArmClient`] implements the client traits of [`capz_async`]. It never sleeps and never retries:
+//! each call sends what it must and returns, and the engine decides when to come back.
+//!
+//! ```no_run
+//! use capz_arm::{ArmClient, Cloud, Credential};
+//!
+//! let client = ArmClient::builder(Cloud::public(), Credential::from_env()?).build()?;
+//! # Ok::<(), capz_async::Error>(())
+//! ```
+
+mod address;
+mod answer;
+mod auth;
+mod builder;
+mod client;
+mod cloud;
+mod connection;
+mod operation;
+mod paging;
+mod refusal;
+mod transport;
+
+pub use auth::Credential;
+pub use azure_core::{credentials::TokenCredential, http::HttpClient};
+pub use azure_identity::Executor;
+pub use builder::ArmClientBuilder;
+pub use client::ArmClient;
+pub use cloud::Cloud;

@@ -78,7 +78,7 @@ impl ArmError {
             },
             Some(408 | 500..) => ErrorKind::Unavailable,
             Some(401) => ErrorKind::Unauthenticated,
-            Some(404) => ErrorKind::NotFound,
+            Some(404) => kind_of_404(self.code.as_deref()),
             Some(412) => ErrorKind::Conflict,
             status => by_code().unwrap_or(match status {
                 Some(403) => ErrorKind::Forbidden,
@@ -146,6 +146,21 @@ fn kind_of_code(code: &str, message: &str) -> Option<ErrorKind> {
     }
 }
 
+/// `NotFound` is taken to mean absent, so a 404 that says nothing about the resource must not give it.
+fn kind_of_404(code: Option<&str>) -> ErrorKind {
+    match code.map(str::to_ascii_lowercase).as_deref() {
+        // A gateway or a proxy answered, and not ARM.
+        None => ErrorKind::Unavailable,
+        // ARM hides a subscription from an identity that has no role in it.
+        Some("subscriptionnotfound") => ErrorKind::Forbidden,
+        Some("invalidresourcereference") => ErrorKind::NotFound,
+        Some("noregisteredproviderfound" | "subscriptionnotregistered") => ErrorKind::Rejected,
+        // The URL is at fault: `InvalidResourceType`, `InvalidApiVersionParameter`, `MissingSubscription`.
+        Some(code) if code.starts_with("invalid") || code.starts_with("missing") => ErrorKind::Rejected,
+        Some(_) => ErrorKind::NotFound,
+    }
+}
+
 /// This one code covers a busy cluster, an exhausted quota and real refusals.
 fn kind_of_operation_not_allowed(message: &str) -> Option<ErrorKind> {
     const BUSY: [&str; 5] = ["in progress", "in-progress", "another operation", "being deleted", "marked for deletion"];
@@ -182,6 +197,10 @@ mod tests {
             (Some(400), "ReferencedResourceNotProvisioned", "", Busy),
             (None, "Canceled", "CanceledAndSupersededDueToAnotherOperation", Busy),
             (Some(500), "InvalidParameter", "", Unavailable),
+            (Some(404), "ResourceGroupNotFound", "", NotFound),
+            (Some(404), "RoleDefinitionDoesNotExist", "", NotFound),
+            (Some(404), "SubscriptionNotFound", "", Forbidden),
+            (Some(404), "InvalidResourceType", "", Rejected),
             (Some(400), "PrincipalNotFound", "", NotFound),
             (Some(400), "InUseSubnetCannotBeDeleted", "", InUse),
             (Some(400), "LoadBalancerInUseByVirtualMachineScaleSet", "", InUse),

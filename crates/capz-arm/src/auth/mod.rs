@@ -1,0 +1,8 @@
+//! Who we are to Azure.
+
+mod authority;
+mod credential;
+mod tokens;
+
+pub use credential::Credential;
+pub(crate) use tokens::Tokens;

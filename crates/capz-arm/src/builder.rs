@@ -1,0 +1,90 @@
+//! The client's options.
+
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+
+use azure_core::http::HttpClient;
+use capz_async::{ApiVersion, Error, ErrorKind, Result};
+
+use crate::{ArmClient, Cloud, Credential, address::Addresses, auth::Tokens, connection::Connection, transport::Tls};
+
+/// ARM gives a provider 60 seconds to answer, so with this we hear ARM's own verdict.
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(65);
+const MAX_DEADLINE: Duration = Duration::from_secs(3600);
+
+/// Configures an [`ArmClient`].
+#[must_use]
+pub struct ArmClientBuilder {
+    cloud: Cloud,
+    credential: Credential,
+    transport: Option<Arc<dyn HttpClient>>,
+    root_bundles: Vec<Vec<u8>>,
+    deadline: Duration,
+    api_versions: HashMap<String, ApiVersion>,
+}
+
+impl ArmClientBuilder {
+    pub(crate) fn new(cloud: Cloud, credential: Credential) -> Self {
+        let (root_bundles, api_versions) = Default::default();
+        Self { cloud, credential, transport: None, root_bundles, deadline: DEFAULT_DEADLINE, api_versions }
+    }
+
+    /// Sends requests, to ARM and to the authority, through `transport` instead of the network.
+    ///
+    /// It must not follow redirects or retry.
+    pub fn transport(mut self, transport: Arc<dyn HttpClient>) -> Self {
+        self.transport = Some(transport);
+        self
+    }
+
+    /// Trusts the certificates in `pem` as well as the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.root_bundles.push(pem.into());
+        self
+    }
+
+    /// How long one request may take, from asking for its token to its last byte. The default is 65 seconds.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = deadline;
+        self
+    }
+
+    /// Uses `version` for every request about one type, such as `Microsoft.Network/virtualNetworks/subnets`.
+    ///
+    /// That covers its lists and actions, but not its child types.
+    pub fn api_version(mut self, resource_type: &str, version: impl Into<ApiVersion>) -> Self {
+        self.api_versions.insert(resource_type.to_ascii_lowercase(), version.into());
+        self
+    }
+
+    /// Checks the options and makes the client. Nothing is sent yet.
+    pub fn build(self) -> Result<ArmClient> {
+        let invalid = |message: &str| Err(Error::new(ErrorKind::InvalidSpec, message));
+        if self.deadline.is_zero() || self.deadline > MAX_DEADLINE {
+            return invalid("the request deadline must be more than zero and at most an hour");
+        }
+        if let Some(name) = self.api_versions.keys().find(|name| !name.contains('/')) {
+            return invalid(&format!("cannot override the API version of {name:?}: a type reads `Namespace/type`"));
+        }
+        let addresses = Addresses::new(self.cloud.endpoint(), self.api_versions)?;
+        let transport = match self.transport {
+            Some(_) if !self.root_bundles.is_empty() => {
+                return invalid("a root certificate has no effect on a transport of your own");
+            }
+            Some(transport) => transport,
+            None => Arc::new(Tls::new(addresses.base(), &self.root_bundles)?),
+        };
+        let tokens = Tokens::new(self.credential, self.cloud.clone(), transport.clone());
+        Ok(ArmClient::new(self.cloud, Connection::new(addresses, transport, tokens, self.deadline)))
+    }
+}
+
+impl fmt::Debug for ArmClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ArmClientBuilder")
+            .field("cloud", &self.cloud)
+            .field("credential", &self.credential)
+            .field("deadline", &self.deadline)
+            .field("api_versions", &self.api_versions)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,112 @@
+//! The one way to ARM: authorise, send, and turn a refusal into an error.
+//!
+//! Requests go straight to the transport. azure_core's pipeline would buffer a body of any size
+//! and log whole URLs, and its retries would hide throttling from the engine.
+
+use std::{sync::Arc, time::Duration};
+
+use azure_core::http::{HttpClient, Method, Request};
+use capz_async::{Precondition, Result};
+use serde_json::Value;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use crate::{
+    address::{Addresses, ArmUrl},
+    answer::Answer,
+    auth::Tokens,
+    refusal::refused,
+};
+
+const USER_AGENT: &str = concat!("capz-rs/", env!("CARGO_PKG_VERSION"));
+
+/// A request that lacks only its token.
+pub(crate) struct Call {
+    request: Request,
+}
+
+impl Call {
+    pub(crate) fn new(method: Method, url: ArmUrl) -> Self {
+        let mut request = Request::new(url.into_url(), method);
+        request.insert_header("user-agent", USER_AGENT);
+        request.insert_header("accept", "application/json");
+        Self { request }
+    }
+
+    pub(crate) fn get(url: ArmUrl) -> Self {
+        Self::new(Method::Get, url)
+    }
+
+    pub(crate) fn continuing(self) -> Self {
+        self
+    }
+
+    pub(crate) fn body(mut self, body: Option<&Value>) -> Self {
+        match body {
+            Some(body) => {
+                self.request.insert_header("content-type", "application/json");
+                self.request.set_body(body.to_string());
+            }
+            // ARM answers 411 to a POST of no stated length.
+            None => self.request.insert_header("content-length", "0"),
+        }
+        self
+    }
+
+    pub(crate) fn precondition(mut self, precondition: Option<&Precondition>) -> Result<Self> {
+        match precondition {
+            None => {}
+            Some(Precondition::Unchanged(etag)) => self.request.insert_header("if-match", etag),
+            Some(Precondition::Absent) => self.request.insert_header("if-none-match", "*"),
+            Some(other) => return Err(unsupported(other)),
+        }
+        Ok(self)
+    }
+}
+
+/// For a variant that a newer engine knows and this client does not.
+pub(crate) fn unsupported(what: impl std::fmt::Debug) -> capz_async::Error {
+    capz_async::Error::new(capz_async::ErrorKind::InvalidSpec, format!("this client cannot send {what:?}"))
+}
+
+pub(crate) struct Connection {
+    addresses: Addresses,
+    transport: Arc<dyn HttpClient>,
+    tokens: Tokens,
+    deadline: Duration,
+}
+
+impl Connection {
+    pub(crate) fn new(
+        addresses: Addresses,
+        transport: Arc<dyn HttpClient>,
+        tokens: Tokens,
+        deadline: Duration,
+    ) -> Self {
+        Self { addresses, transport, tokens, deadline }
+    }
+
+    pub(crate) fn addresses(&self) -> &Addresses {
+        &self.addresses
+    }
+
+    /// Sends one request. Any answer but a 2xx is an error.
+    pub(crate) async fn send(&self, Call { mut request }: Call) -> Result<Answer> {
+        let deadline = Instant::now() + self.deadline;
+        let token = self.tokens.get(deadline).await?;
+        let correlation_id = Uuid::new_v4().to_string();
+        request.insert_header("authorization", token.header());
+        request.insert_header("x-ms-client-request-id", &correlation_id);
+        request.insert_header("x-ms-correlation-request-id", &correlation_id);
+
+        let answer = Answer::fetch(&*self.transport, &request, deadline).await;
+        let status = answer.as_ref().ok().map(|answer| answer.status);
+        // The path alone: the query of a polling URL is a signature.
+        tracing::debug!(method = %request.method(), path = request.url().path(), status, correlation_id, "ARM request");
+        let answer = answer?;
+        if answer.status == 401 {
+            self.tokens.forget(&token);
+        }
+        if answer.is_success() { Ok(answer) } else { Err(refused(&answer)) }
+    }
+}

@@ -1,0 +1,64 @@
+//! Reads a collection page by page.
+
+use std::collections::HashSet;
+
+use capz_async::{Error, ErrorKind, Query, Resource, Result};
+use serde_json::Value;
+
+use crate::{
+    answer::Answer,
+    connection::{Call, Connection},
+    refusal::is_absent,
+};
+
+const MAX_PAGES: usize = 1000;
+const MAX_TOTAL_BYTES: usize = 128 << 20;
+
+/// Returns all of the collection or an error, never a part: a short list could pass for an empty group.
+pub(crate) async fn list(connection: &Connection, query: &Query) -> Result<Vec<Resource>> {
+    let invalid =
+        |why: &str| Error::new(ErrorKind::InvalidResponse, format!("the list of {} {why}", query.collection()));
+    let mut answer = connection.send(Call::get(connection.addresses().collection(query)?)).await?;
+    let (mut resources, mut followed, mut bytes) = (Vec::new(), HashSet::new(), 0);
+    loop {
+        let (items, next_link) = read_page(&answer)?;
+        resources.extend(items.into_iter().filter(|item| !item.is_null()).map(Resource::new));
+        bytes += answer.body_len();
+        let Some(next_link) = next_link else { return Ok(resources) };
+
+        let url = connection.addresses().follow(&next_link)?;
+        if !followed.insert(url.clone()) {
+            return Err(invalid("has a nextLink that leads back to an earlier page"));
+        }
+        if followed.len() >= MAX_PAGES || bytes > MAX_TOTAL_BYTES {
+            return Err(invalid(&format!("is longer than {MAX_PAGES} pages or {} MiB", MAX_TOTAL_BYTES >> 20)));
+        }
+        answer = match connection.send(Call::get(url).continuing()).await {
+            // To the caller, not found would mean that the collection's parent is gone.
+            Err(error) if is_absent(&error) => {
+                let message = format!("a later page of {} was not found", query.collection());
+                return Err(Error::new(ErrorKind::Unavailable, message).with_source(error));
+            }
+            answer => answer?,
+        };
+    }
+}
+
+fn read_page(answer: &Answer) -> Result<(Vec<Value>, Option<String>)> {
+    let not_a_list = || answer.invalid("is not a list");
+    let mut page = match answer.json()? {
+        Value::Array(items) => return Ok((items, None)),
+        Value::Object(page) => page,
+        _ => return Err(not_a_list()),
+    };
+    let items = match page.remove("value") {
+        Some(Value::Array(items)) => items,
+        Some(Value::Null) => Vec::new(),
+        _ => return Err(not_a_list()),
+    };
+    match page.remove("nextLink") {
+        Some(Value::String(link)) => Ok((items, Some(link).filter(|link| !link.is_empty()))),
+        Some(Value::Null) | None => Ok((items, None)),
+        Some(_) => Err(answer.invalid("has a nextLink that is not a URL")),
+    }
+}
