@@ -1,1 +1,2 @@
 //! Cluster, machine, machine pool and AKS scopes for capz.
+pub mod rollout;
