@@ -1,1 +1,49 @@
 //! An Azure Resource Manager simulator for tests, on virtual time.
+//!
+//! A [`Simulator`] plugs in under any `azure_core` client as its HTTP transport and behaves as
+//! unkindly as Azure does: operations take time and hold locks, defaults appear, letter case
+//! changes, a PUT removes what it omits, and a resource in use cannot be deleted.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Connect a client | [`Simulator::transport`], [`Simulator::credential`], [`Simulator::endpoint`] |
+//! | Make something go wrong | [`Simulator::inject`], with a [`When`] and a [`Fault`] |
+//! | Act as another writer | [`Simulator::put`], [`Simulator::edit`], [`Simulator::delete`], [`Simulator::before`] |
+//! | See what Azure holds | [`Simulator::get`], [`Simulator::ids`], [`Simulator::secret`] |
+//! | See what was sent | [`Simulator::requests`], [`Simulator::writes`] |
+//!
+//! ```
+//! use capz_sim::{ArmError, Simulator, When};
+//! use serde_json::json;
+//!
+//! let azure = Simulator::new();
+//! let group = "/subscriptions/s/resourceGroups/shared";
+//! azure.put(group, json!({ "location": "West Europe" }))?;
+//! azure.inject(When::put().under(group).once(), ArmError::new(403, "RequestDisallowedByPolicy"));
+//!
+//! // Run the code under test on `azure.transport()`, then look at the outcome.
+//! assert_eq!(azure.get(group).unwrap()["location"], "westeurope");
+//! assert!(azure.writes().is_empty());
+//! # Ok::<(), ArmError>(())
+//! ```
+
+mod error;
+mod faults;
+mod gateway;
+mod http;
+mod id;
+mod identity;
+mod json;
+mod kinds;
+mod log;
+mod other_writer;
+mod random;
+mod simulator;
+mod transport;
+mod world;
+
+pub use azure_core::http::Method;
+pub use error::ArmError;
+pub use faults::{Fault, Injection, When};
+pub use log::LoggedRequest;
+pub use simulator::Simulator;

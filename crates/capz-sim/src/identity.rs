@@ -1,0 +1,51 @@
+//! Access tokens: issuing them and checking them.
+
+use std::time::Duration;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde_json::{Value, json};
+
+use crate::{ArmError, http::Call, world::World};
+
+pub(crate) const TENANT: &str = "00000000-0000-0000-0000-000000000002";
+const CLIENT: &str = "00000000-0000-0000-0000-000000000003";
+pub(crate) const CALLER: &str = "00000000-0000-0000-0000-000000000004";
+
+/// An unsigned JWT that lasts for `lifetime`, or until tokens are expired by hand.
+pub(crate) fn issue(world: &World, lifetime: Duration) -> String {
+    let part = |value: Value| URL_SAFE_NO_PAD.encode(value.to_string());
+    let expiry = world.now().saturating_add(lifetime).as_secs();
+    // Validity travels in the signature, so that tokens outlive a save and a restore.
+    format!(
+        "{}.{}.sim{:08x}-{expiry:016x}",
+        part(json!({ "alg": "none" })),
+        part(json!({ "oid": CALLER, "tid": TENANT, "appid": CLIENT })),
+        world.token_generation,
+    )
+}
+
+/// Whether `token` is one of ours that has run out. Other tokens never do.
+pub(crate) fn has_expired(world: &World, token: &str) -> bool {
+    let validity = token.rsplit_once(".sim").and_then(|(_, signature)| {
+        let (generation, expiry) = signature.split_once('-')?;
+        u64::from_str_radix(generation, 16).ok().zip(u64::from_str_radix(expiry, 16).ok())
+    });
+    validity.is_some_and(|(generation, expiry)| generation < world.token_generation || expiry <= world.now().as_secs())
+}
+
+pub(crate) fn authenticate(world: &World, call: &Call) -> Result<(), ArmError> {
+    let header = call.authorization.as_deref().unwrap_or_default();
+    match header.strip_prefix("Bearer ").filter(|token| !token.is_empty()) {
+        None => Err(ArmError::gateway(
+            401,
+            "AuthenticationFailed",
+            "Authentication failed. The 'Authorization' header is missing.",
+        )),
+        Some(token) if has_expired(world, token) => Err(ArmError::gateway(
+            401,
+            "ExpiredAuthenticationToken",
+            "The access token's expiry time is earlier than the current time.",
+        )),
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,59 @@
+//! Azure's regions.
+
+use super::Checked;
+use crate::{ArmError, world::Write};
+
+const WITH_ZONES: &str = "australiaeast austriaeast belgiumcentral brazilsouth canadacentral centralindia \
+    centralus centraluseuap chilecentral chinanorth3 eastasia eastus eastus2 eastus2euap francecentral \
+    germanywestcentral indonesiacentral israelcentral italynorth japaneast japanwest koreacentral \
+    malaysiawest mexicocentral newzealandnorth northeurope norwayeast polandcentral qatarcentral \
+    southafricanorth southcentralus southeastasia spaincentral swedencentral switzerlandnorth uaenorth \
+    uksouth usgovvirginia westeurope westus2 westus3";
+
+/// `local` is the usual region of a private cloud.
+const WITHOUT_ZONES: &str = "australiacentral australiacentral2 australiasoutheast brazilsoutheast \
+    canadaeast chinaeast chinaeast2 chinaeast3 chinanorth chinanorth2 francesouth germanynorth \
+    jioindiawest koreasouth local northcentralus norwaywest southafricawest southindia switzerlandwest \
+    uaecentral ukwest usdodcentral usdodeast usgovarizona usgovtexas westcentralus westindia westus";
+
+pub(crate) fn all() -> impl Iterator<Item = &'static str> {
+    WITH_ZONES.split(' ').chain(WITHOUT_ZONES.split(' '))
+}
+
+/// The availability zones of a region, in the order in which Azure was seen to list them.
+pub(crate) fn zones(location: &str) -> &'static [&'static str] {
+    if WITH_ZONES.split(' ').any(|known| known == location) { &["1", "3", "2"] } else { &[] }
+}
+
+/// `West Europe` as `westeurope`.
+pub(crate) fn canonical(location: &str) -> String {
+    location.replace(' ', "").to_ascii_lowercase()
+}
+
+/// Respells a body's location, and refuses one that is missing, unknown or changed.
+pub(super) fn normalise(write: &mut Write<'_>) -> Checked {
+    let id = &write.id;
+    let sent = write.text("/location");
+    let location = canonical(sent);
+    if location.is_empty() {
+        let message = "The location property is required for this definition.";
+        let optional = !id.is_group() && !id.is_top_level();
+        return if optional { Ok(()) } else { Err(ArmError::gateway(400, "LocationRequired", message)) };
+    }
+    let (unknown, moved) = if id.is_group() {
+        ("LocationNotAvailableForResourceGroup", "InvalidResourceGroupLocation")
+    } else {
+        ("LocationNotAvailableForResourceType", "InvalidResourceLocation")
+    };
+    if !(all().any(|known| known == location) || location == "global" && !id.is_group()) {
+        let message = format!("The provided location '{sent}' is not available for '{}'.", id.type_name());
+        return Err(ArmError::gateway(400, unknown, message));
+    }
+    let before = write.previous.as_ref().map_or("", |previous| previous.text("/location"));
+    if !before.is_empty() && before != location {
+        let message = format!("'{}' already exists in location '{before}', not '{location}'.", id.name());
+        return Err(ArmError::gateway(409, moved, message));
+    }
+    write.set("/location", location);
+    Ok(())
+}

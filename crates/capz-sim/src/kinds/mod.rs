@@ -1,0 +1,66 @@
+//! What each kind of resource does, as one [`Kind`] table per ARM type.
+//!
+//! # Adding a provider
+//!
+//! Make a folder with a [`Provider`], a `static KINDS: &[Kind]` and, if it needs one, an
+//! [`Interceptor`], and list them in [`TABLES`] and [`INTERCEPTORS`]. Write each kind as
+//! `Kind { name, provider, create, .., ..Kind::PLAIN }`, saying as much as possible in the tables and
+//! the rest in hooks. A type with no table is [`Kind::PLAIN`] with [`generic`]'s additions.
+//!
+//! # The course of a write
+//!
+//! 1. The group and parents must exist. `gate` looks at preconditions and locks.
+//! 2. For a PUT or a merging PATCH, on the resource and then each embedded child: the tables are
+//!    applied, `prepare` completes the [`Write`](crate::world::Write), and it is stored. References
+//!    are checked, then `check` runs on each, and on the top-level resource. For a DELETE,
+//!    `deleting` runs; for a POST, `action`.
+//! 3. The resource reads `Creating`, `Updating` or `Deleting` for as long as its [`Timing`] says.
+//! 4. `finished` runs, and can still fail the operation; or `failed` runs. `removed` runs for
+//!    whatever goes, however it goes.
+//!
+//! Step 2, and `finished`, are transactions: a hook may change any resource and then refuse, and all
+//! is undone. Hooks change others with `World::update` (unchecked), `World::submit` (a whole write,
+//! usually at `Pace::AtOnce`) and `World::remove`, and find them through the indexes `children`,
+//! `referrers`, `claimants` and `of_type`. `World::schedule` calls `event` later. Whatever must be
+//! remembered goes in a resource's `notes`, so that it is saved with the world.
+
+mod generic;
+mod groups;
+mod locations;
+mod network;
+mod normalise;
+mod refusals;
+mod skus;
+mod table;
+
+use std::{collections::HashMap, sync::LazyLock};
+
+pub(crate) use self::{normalise::check_tags, refusals::*, table::*};
+use crate::{
+    ArmError,
+    http::{Call, Reply},
+    id::Id,
+    world::World,
+};
+
+/// Answers requests that are not plain reads, lists or writes, or passes with `None`. The group and
+/// the resources above the path are known to exist.
+type Interceptor = fn(&mut World, &Call, &Id) -> Option<Result<Reply, ArmError>>;
+
+static TABLES: &[&[Kind]] = &[groups::KINDS, network::KINDS];
+
+static INTERCEPTORS: &[Interceptor] = &[groups::intercept, skus::intercept];
+
+static BY_TYPE: LazyLock<HashMap<String, &Kind>> = LazyLock::new(|| {
+    let kinds = TABLES.iter().copied().flatten();
+    kinds.map(|kind| (kind.name.to_ascii_lowercase(), kind)).collect()
+});
+
+/// The kind of a resource, or of a collection's members.
+pub(crate) fn of(id: &Id) -> &'static Kind {
+    BY_TYPE.get(id.type_key()).copied().unwrap_or(&generic::KIND)
+}
+
+pub(crate) fn intercept(world: &mut World, call: &Call, path: &Id) -> Option<Result<Reply, ArmError>> {
+    INTERCEPTORS.iter().find_map(|intercept| intercept(world, call, path))
+}

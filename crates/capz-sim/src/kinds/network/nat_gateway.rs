@@ -1,0 +1,43 @@
+//! NAT gateways.
+
+use serde_json::json;
+
+use super::{NAT_GATEWAY, NETWORK, PUBLIC_IP, SUBNET, check_range, public_ip};
+use crate::{
+    ArmError, json,
+    kinds::{BackReference, Checked, Kind, Reference, Timing},
+    world::{World, Write},
+};
+
+pub(super) const GATEWAYS: Kind = Kind {
+    name: NAT_GATEWAY,
+    create: Timing::polled(201, 12, Some(10)),
+    update: Timing::polled(200, 12, Some(10)),
+    delete: Timing::accepted(10, Some(10)),
+    defaults: || {
+        json!({
+            "sku": { "name": "Standard", "tier": "Regional" },
+            "properties": { "idleTimeoutInMinutes": 4 },
+        })
+    },
+    enums: &[("/sku/name", &["Standard", "StandardV2"])],
+    immutable: &[
+        ("/sku/name", 400, "NatGatewaySkuCannotBeChanged"),
+        ("/zones", 400, "ResourceAvailabilityZonesCannotBeModified"),
+    ],
+    references: &[Reference::holding("/properties/publicIpAddresses/*", PUBLIC_IP)],
+    back_references: &[BackReference::many("/properties/subnets", &[SUBNET])],
+    in_use: (400, "InUseNatGatewayCannotBeDeleted"),
+    prepare,
+    check: public_ip::check_use,
+    ..NETWORK
+};
+
+fn prepare(world: &mut World, write: &mut Write<'_>) -> Checked {
+    super::prepare(world, write)?;
+    if write.text("/sku/name") == "Standard" && json::items(&write.body, "/zones").len() > 1 {
+        let message = format!("NAT gateway {} can be in one zone at most.", write.id);
+        return Err(ArmError::bad_request("ResourceCannotHaveMultipleZonesSpecified", message));
+    }
+    check_range(write, "/properties/idleTimeoutInMinutes", 4..=120, "NatGatewayIdleTimeoutIsOutOfRange")
+}

@@ -1,0 +1,56 @@
+//! The simulator as an `azure_core` transport and credential.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use azure_core::{
+    credentials::{AccessToken, TokenCredential, TokenRequestOptions},
+    error::ErrorKind,
+    http::{
+        AsyncRawResponse, HttpClient, Request,
+        headers::{HeaderName, Headers},
+        request::Body,
+    },
+    time::OffsetDateTime,
+};
+
+use crate::{Simulator, http::Call, identity};
+
+#[derive(Debug)]
+pub(crate) struct InProcess(pub(crate) Simulator);
+
+#[async_trait]
+impl HttpClient for InProcess {
+    async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
+        let refuse = |kind, why| Err(azure_core::Error::with_message(kind, why));
+        if request.url().scheme() != "https" {
+            return refuse(ErrorKind::Connection, "the simulator answers https URLs only");
+        }
+        let Body::Bytes(body) = request.body() else {
+            return refuse(ErrorKind::Other, "the simulator does not read streamed bodies");
+        };
+        let header = |name| request.headers().get_optional_string(&HeaderName::from_static(name));
+        let call = Call::new(request.method(), request.url().clone(), header, body);
+        let Some(reply) = self.0.exchange(call).await else {
+            return refuse(ErrorKind::Io, "the connection was reset");
+        };
+        let mut headers = Headers::new();
+        for (name, value) in reply.headers {
+            headers.insert(name, value);
+        }
+        Ok(AsyncRawResponse::from_bytes(reply.status.into(), headers, reply.body.into_bytes()))
+    }
+}
+
+#[async_trait]
+impl TokenCredential for InProcess {
+    async fn get_token(
+        &self,
+        _scopes: &[&str],
+        _options: Option<TokenRequestOptions<'_>>,
+    ) -> azure_core::Result<AccessToken> {
+        // Clients cache a token by the wall clock, so it must not run out as virtual time races on.
+        let token = identity::issue(&self.0.state().world, Duration::MAX);
+        Ok(AccessToken::new(token, OffsetDateTime::now_utc() + Duration::from_hours(24)))
+    }
+}
