@@ -1,14 +1,41 @@
-//! The capz engine.
+//! The capz engine: resumable create-or-update and delete for Azure resources. It has no HTTP.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Say what a resource should look like | [`ResourceSpec`], or [`GenericResource`] for plain JSON |
+//! | Reconcile one resource | [`Reconciler::create_or_update_resource`], [`Reconciler::delete_resource`] |
+//! | Reconcile many together | [`Scope`], then [`Reconciler::apply`], [`Reconciler::delete`], [`Reconciler::plan`] |
+//! | Keep the [`State`] between passes | [`Store`], [`FileStore`], [`MemoryStore`] |
+//! | Read the result | [`Report`], [`Error`] |
+//! | Supply or mock a client | [`Getter`], [`Creator`], [`Deleter`], [`Invoker`], [`Poller`] |
 
 mod client;
+mod clock;
 mod coalescer;
+mod digest;
+mod engine;
 mod error;
+mod merge;
 mod model;
+mod report;
+mod scope;
+mod spec;
+mod state;
+mod store;
 
+/// Needed to implement [`Scope`], [`Store`], [`Gate`] and the client traits.
+pub use async_trait::async_trait;
 pub use client::{
     ActionRequest, ApiVersion, Client, Creator, DeleteRequest, Deleter, Getter, Invoker, Operation, Polled, Poller,
     Precondition, Query, Started, Target, WriteMethod, WriteRequest,
 };
+pub use clock::Clock;
 pub use coalescer::{Coalescer, Revision};
+pub use engine::{Provisioned, Reconciler, Until};
 pub use error::{ArmError, Error, ErrorKind, Problem, Result};
 pub use model::{ProvisioningState, Resource, ResourceId, Secret};
+pub use report::{Action, Activity, Change, Outcome, Pending, Plan, PlannedResource, Progress, Report, ResourceReport};
+pub use scope::{Gate, Graph, Owner, Policy, Purpose, Scope, Standing, Survey};
+pub use spec::{Contents, Context, Descriptor, Desired, GenericResource, Ownership, Removal, ResourceSpec};
+pub use state::{LongRunningOperationState, State};
+pub use store::{FileStore, MemoryStore, Store};

@@ -206,6 +206,17 @@ impl Error {
         &self.0.problems
     }
 
+    /// Without the resource, and without the request ID, which would make a status change with
+    /// every retry.
+    pub(crate) fn summary(&self) -> String {
+        self.clone()
+            .edit(|inner| {
+                inner.resource = None;
+                inner.request_id = None;
+            })
+            .to_string()
+    }
+
     pub(crate) fn edit(mut self, change: impl FnOnce(&mut Inner)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self

@@ -1,5 +1,4 @@
 use std::{
-    borrow::Borrow,
     cmp::Ordering,
     fmt,
     hash::{Hash, Hasher},
@@ -121,6 +120,10 @@ impl ResourceId {
         std::iter::successors(self.parent(), Self::parent)
     }
 
+    pub(crate) fn is_group(&self) -> bool {
+        self.group_name().is_some() && self.pairs().count() == 2
+    }
+
     /// Whether this lies directly in a group or subscription, so that ARM itself tracks it.
     pub(crate) fn is_top_level(&self) -> bool {
         self.pairs().count() <= 3 + usize::from(self.group_name().is_some())
@@ -204,7 +207,7 @@ impl Hash for ResourceId {
 
 impl AsRef<str> for ResourceId {
     fn as_ref(&self) -> &str {
-        self.text.borrow()
+        &self.text
     }
 }
 

@@ -1,0 +1,91 @@
+//! Turns errors into outcomes, and remembers when to try again.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::timing::{self, LONG_WAIT, MOMENT, PATIENCE, SHORT_WAIT, believable, elapsed, later, remaining};
+use crate::{
+    Error, ErrorKind, Outcome, Pending,
+    state::{Failure, Record, UnknownFields},
+};
+
+/// Whether the client held the request back itself. That says nothing of the resource, and
+/// storing it would cost a save for every scope of a throttled fleet.
+pub(super) fn is_local_throttle(error: &Error) -> bool {
+    error.kind() == ErrorKind::Throttled && error.status().is_none() && error.code().is_none()
+}
+
+/// The outcome of an error that is found afresh in every pass, and so needs no record.
+pub(super) fn unrecorded(error: Error) -> Outcome {
+    let asked = believable(error.requeue_after());
+    match error.is_transient() {
+        true => Outcome::Pending(Pending::after_error(error, asked.unwrap_or(SHORT_WAIT))),
+        false => Outcome::Failed(error.with_requeue_after(asked.unwrap_or(LONG_WAIT))),
+    }
+}
+
+impl Failure {
+    /// Records `error`, following `previous` if that is more of the same.
+    pub(super) fn after(previous: Option<Self>, error: &Error, fingerprint: Option<String>, now: Timestamp) -> Self {
+        let previous = previous.filter(|it| it.error.kind == error.kind() && it.fingerprint == fingerprint);
+        let (since, attempts) = previous.as_ref().map_or((now, 1), |it| (it.since, it.attempts.saturating_add(1)));
+        Self {
+            error: error.into(),
+            since,
+            attempts,
+            retry_at: later(now, timing::backoff(error, attempts, (error.resource(), now))),
+            not_before: believable(error.requeue_after()).map(|delay| later(now, delay)),
+            fingerprint,
+            unknown: previous.map_or_else(UnknownFields::new, |it| it.unknown),
+        }
+    }
+
+    /// How much longer a spec with this fingerprint has to wait.
+    pub(super) fn holds_for(&self, fingerprint: Option<&str>, now: Timestamp) -> Option<Duration> {
+        let deadline = if self.fingerprint.as_deref() == fingerprint { self.retry_at } else { self.not_before? };
+        remaining(deadline, now)
+    }
+
+    pub(super) fn outcome(&self, error: Error, delay: Duration, now: Timestamp) -> Outcome {
+        // Locks and quotas always pass. Any other error that outlasts our patience is a failure.
+        let always_passes = matches!(error.kind(), ErrorKind::Throttled | ErrorKind::Busy);
+        match always_passes || (error.is_transient() && elapsed(self.since, now) < PATIENCE) {
+            true => Outcome::Pending(Pending::after_error(error, delay)),
+            false => Outcome::Failed(error.with_requeue_after(delay)),
+        }
+    }
+}
+
+impl Record {
+    /// Backs off from an error that Azure gave.
+    pub(super) fn fail(&mut self, error: Error, fingerprint: Option<String>, now: Timestamp) -> Outcome {
+        let error = if error.resource().is_some() { error } else { error.with_resource(self.id()) };
+        if is_local_throttle(&error) {
+            return unrecorded(error);
+        }
+        let failure = Failure::after(self.failure.take(), &error, fingerprint, now);
+        let outcome = failure.outcome(error, remaining(failure.retry_at, now).unwrap_or(MOMENT), now);
+        self.failure = Some(failure);
+        outcome
+    }
+
+    /// The outcome to repeat while an earlier failure is being backed off from.
+    pub(super) fn backing_off(&self, fingerprint: Option<&str>, now: Timestamp) -> Option<Outcome> {
+        let failure = self.failure.as_ref()?;
+        let delay = failure.holds_for(fingerprint, now)?;
+        Some(failure.outcome(failure.error.to_error().with_resource(self.id()), delay, now))
+    }
+
+    /// The outcome while an operation runs.
+    pub(super) fn in_progress(&self, now: Timestamp) -> Option<Outcome> {
+        let (intent, running) = (self.intent.as_ref()?, self.running()?);
+        let cause = running.poll_error.as_ref().map(|error| error.to_error().with_resource(self.id()));
+        let mut reason = format!("{} in progress since {:.0}", intent.verb.as_str(), intent.at);
+        if let Some(cause) = &cause {
+            reason = format!("{reason}; the last poll failed: {}", cause.summary());
+        }
+        let pending = Pending::new(reason, remaining(running.poll_at, now).unwrap_or(MOMENT));
+        Some(Outcome::Pending(pending.doing(intent.verb.activity()).caused_by(cause)))
+    }
+}

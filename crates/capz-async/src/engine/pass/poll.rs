@@ -1,0 +1,101 @@
+//! Sends the polls that are due, and folds in their answers.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use tracing::Instrument;
+
+use super::Pass;
+use crate::{
+    Error, Polled, Result,
+    engine::{
+        backoff::is_local_throttle,
+        timing::{believable, elapsed, later, poll_interval, remaining},
+    },
+    error::redact::withhold,
+    state::{Ending, Record, Running},
+};
+
+impl Pass<'_> {
+    pub(super) async fn poll(&mut self, is_of_interest: impl Fn(&Record) -> bool) {
+        let (client, now) = (self.reconciler.client(), self.reconciler.clock.now());
+        let mut polls = Vec::new();
+        for record in self.state.records().filter(|record| is_of_interest(record)) {
+            if let Some(running) = record.running().filter(|running| remaining(running.poll_at, now).is_none()) {
+                let poll = async move { (record.id().clone(), client.poll(&running.operation).await) };
+                polls.push(poll.instrument(tracing::info_span!("resource", id = %record.id())));
+            }
+        }
+        let answers = join_all(polls).await;
+
+        let now = self.reconciler.clock.now();
+        for (id, answer) in answers {
+            let Some(record) = self.state.record_mut(&id) else { continue };
+            let age = record.intent.as_ref().map_or(Duration::ZERO, |intent| elapsed(intent.at, now));
+            if let Some(error) = fold(record, answer, age, now) {
+                self.raw_errors.insert(id, error);
+            } else if record.running().is_some() && age > self.reconciler.timing.overdue_after {
+                self.overdue.insert(id);
+            }
+        }
+    }
+}
+
+/// Gives the error that the operation failed with, if it did.
+fn fold(record: &mut Record, answer: Result<Polled>, age: Duration, now: Timestamp) -> Option<Error> {
+    let intent = record.intent.as_mut()?;
+    let (verb, held_secrets) = (intent.verb, intent.secrets.is_some());
+    let running = intent.running.as_mut()?;
+    let service = &record.profile.service;
+    let measure = |result: &'static str| {
+        let labels = [("service", service.clone()), ("verb", verb.as_str().to_owned()), ("result", result.to_owned())];
+        metrics::histogram!("capz_operation_duration_seconds", &labels).record(age);
+    };
+    match answer {
+        Ok(Polled::Running { moved_to, retry_after }) => {
+            running.poll_error = None;
+            running.schedule(retry_after, age, now);
+            if let Some(operation) = moved_to {
+                running.operation = operation;
+            }
+        }
+        Ok(Polled::Succeeded(_)) => {
+            measure("succeeded");
+            record.succeed(now);
+        }
+        Ok(Polled::Failed(error)) => {
+            measure("failed");
+            record.end_operation(Ending::Failed, now);
+            record.operation_error = Some((&if held_secrets { withhold(error.clone()) } else { error.clone() }).into());
+            return Some(error);
+        }
+        Ok(Polled::Expired) => {
+            measure("expired");
+            record.end_operation(Ending::Unknown, now);
+        }
+        // The operation goes on whether or not we can see it.
+        Err(error) => {
+            running.schedule(None, age, now);
+            if let Some(asked) = believable(error.requeue_after()) {
+                running.poll_at = later(now, asked);
+            }
+            if !is_local_throttle(&error) {
+                running.poll_error = Some((&if held_secrets { withhold(error) } else { error }).into());
+            }
+        }
+    }
+    None
+}
+
+impl Running {
+    /// Sets the next poll by what Azure last asked for, or else by the operation's age.
+    pub(super) fn schedule(&mut self, retry_after: Option<Duration>, age: Duration, now: Timestamp) {
+        let asked = believable(retry_after);
+        self.interval_seconds = asked.map(|asked| asked.as_secs().max(1)).or(self.interval_seconds);
+        let usual = self.interval_seconds.map_or(Duration::ZERO, Duration::from_secs);
+        // A short interval that Azure gave once must not be kept up for an hour.
+        let guessed = if usual.is_zero() { poll_interval(age) } else { usual.max(poll_interval(age).min(age / 12)) };
+        self.poll_at = later(now, asked.unwrap_or(guessed));
+    }
+}

@@ -1,0 +1,82 @@
+//! A pass that decides as usual, and pretends that each request succeeded instead of sending it.
+
+use super::{Pass, Slot};
+use crate::{
+    Action, ErrorKind, Outcome, Plan, PlannedResource, Purpose, Result, Scope, State, Survey,
+    engine::{Reconciler, inquiry::Order, layout::Node},
+    state::{Claim, Ending, Mark, Record, Verb},
+};
+
+impl<'a> Pass<'a> {
+    pub(in crate::engine) async fn preview(
+        reconciler: &'a Reconciler,
+        scope: &'a dyn Scope,
+        purpose: Purpose,
+        state: &State,
+    ) -> Result<Plan> {
+        let mut pass = Self::new(reconciler, scope.owner(), purpose, state.clone())?;
+        // A plan goes by what Azure holds now, whatever was due or under way at the last save.
+        pass.state.close_round();
+        for record in pass.state.0.resources.values_mut() {
+            record.end_operation(Ending::Unknown, reconciler.clock.now());
+            record.intent.iter_mut().for_each(|intent| intent.fingerprint.clear());
+            record.failure = None;
+        }
+        let graph = match scope.graph(&Survey(pass.view())).await {
+            Err(error) if error.kind() == ErrorKind::Unfinished => {
+                return Ok(Plan { resources: Vec::new(), remarks: vec![error] });
+            }
+            graph => graph?,
+        };
+        let nodes = pass.take_up(&graph)?;
+        let mut slots: Vec<_> = nodes.iter().map(|_| Slot::default()).collect();
+        pass.work(&nodes, &mut slots, &graph.gates).await?;
+        let resources =
+            nodes.iter().zip(slots).map(|(node, slot)| planned(&nodes, node, slot)).collect::<Result<_>>()?;
+        Ok(Plan { resources, remarks: graph.remarks.clone() })
+    }
+
+    pub(super) fn pretend(&mut self, node: &Node<'_>, slot: &mut Slot, order: &Order) {
+        let (action, outcome, claim, mark) = match order.intent.verb {
+            Verb::Create => (Action::Create, Outcome::Ready, Some(Claim::Ours), Mark::Settled),
+            Verb::Update => (Action::Update, Outcome::Ready, Some(Claim::Ours), Mark::Settled),
+            Verb::Delete => (Action::Delete, Outcome::Deleted, None, Mark::Gone),
+        };
+        (slot.planned, slot.outcome) = (Some(action), Some(outcome));
+        self.state.put(Record { claim, mark: Some(mark), ..Record::new(node.descriptor().profile.clone()) });
+    }
+
+    pub(super) fn is_under_planned_create(&self, nodes: &[Node<'_>], slots: &[Slot], node: &Node<'_>) -> bool {
+        let mut created = nodes.iter().zip(slots).filter(|(_, slot)| matches!(slot.planned, Some(Action::Create)));
+        created.any(|(other, _)| node.id().is_under(other.id()))
+    }
+}
+
+fn planned(nodes: &[Node<'_>], node: &Node<'_>, Slot { outcome, notes, planned, .. }: Slot) -> Result<PlannedResource> {
+    if let Some(error) = notes.read_error {
+        return Err(error);
+    }
+    let is_absent = notes.resource.is_none();
+    let creator = node.descriptor().profile.created_by.as_ref();
+    let mut known_after_apply = None;
+    let action = match (planned, outcome) {
+        (Some(action), _) => action,
+        (_, Some(Outcome::Pending(pending))) if notes.awaits_upstream && is_absent => {
+            known_after_apply = Some(pending.to_string());
+            Action::Create
+        }
+        (_, Some(Outcome::Pending(pending))) => Action::Wait(pending.to_string()),
+        (_, Some(Outcome::Failed(error))) => Action::Refuse(error),
+        (_, Some(Outcome::Unmanaged)) => Action::Unmanaged,
+        (_, Some(Outcome::Retained(reason))) => Action::Retain(reason),
+        (_, Some(Outcome::Ready)) if is_absent && let Some(creator) = creator => {
+            known_after_apply = Some(format!("Azure makes it with {}", creator.short_name()));
+            Action::Nothing
+        }
+        _ => Action::Nothing,
+    };
+    let mut after: Vec<_> = node.waits_for.iter().map(|other| nodes[*other].id().clone()).collect();
+    after.sort();
+    after.dedup();
+    Ok(PlannedResource { id: node.id().clone(), action, changes: notes.changes, known_after_apply, after })
+}

@@ -1,0 +1,163 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tracing::Instrument;
+
+use super::{cache::Cache, pass::Pass, shared_listing::SharedListings, timing::Timing};
+use crate::{
+    Client, Clock, Plan, Policy, Purpose, Query, Report, Resource, ResourceId, Result, Scope, State, Store,
+    scope::Policies,
+};
+
+/// One listing of SKUs for each location and subscription in use.
+const CACHED_LISTINGS: usize = 128;
+
+/// Makes Azure match specs, one pass at a time. Clones are cheap, and share the client and caches.
+///
+/// # Guarantees
+///
+/// - A pass never sleeps and never waits for an operation. It sends what is due and says when to
+///   come back.
+/// - Every write and delete follows a saved intent, so the future may be dropped at any await, or
+///   the process killed, and the next pass carries on.
+/// - Nothing is written unless a field of the spec differs or the resource has failed, and nothing
+///   is written or deleted unless it is ours.
+///
+/// # What the host owes
+///
+/// One [`Store`] per scope whose saves are durable, and another pass after
+/// [`Report::requeue_after`]. An earlier pass is harmless.
+#[derive(Clone)]
+pub struct Reconciler {
+    pub(super) client: Arc<dyn Client>,
+    pub(super) clock: Arc<dyn Clock>,
+    pub(super) timing: Timing,
+    pub(super) policies: Arc<Policies>,
+    pub(super) listings: Arc<Cache<Query, Arc<[Resource]>>>,
+    pub(super) shared_listings: Option<Arc<SharedListings>>,
+}
+
+impl Reconciler {
+    /// A reconciler on the system's clock.
+    pub fn new(client: impl Client + 'static) -> Self {
+        Self {
+            client: Arc::new(client),
+            clock: Arc::new(Timestamp::now),
+            timing: Timing::default(),
+            policies: Arc::default(),
+            listings: Arc::new(Cache::new(CACHED_LISTINGS)),
+            shared_listings: None,
+        }
+    }
+
+    /// Takes the time from `clock`.
+    #[must_use]
+    pub fn with_clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    /// Applies `policy` to every resource that has none of its own. For one scope, set it on a clone.
+    #[must_use]
+    pub fn with_policy(mut self, policy: Policy) -> Self {
+        Arc::make_mut(&mut self.policies).scope = policy;
+        self
+    }
+
+    /// Applies `policy` to one resource and, unless it is a group, to its children.
+    #[must_use]
+    pub fn with_policy_for(mut self, id: impl Into<ResourceId>, policy: Policy) -> Self {
+        Arc::make_mut(&mut self.policies).resources.insert(id.into(), policy);
+        self
+    }
+
+    /// How long after a finished pass the next is due, before up to a fifth of jitter. The default
+    /// is 10 minutes.
+    #[must_use]
+    pub fn with_resync_interval(mut self, interval: Duration) -> Self {
+        self.timing.resync = interval;
+        self
+    }
+
+    /// How long a 404 for a resource that should exist is put down to ARM's replication. The
+    /// default is 60 seconds.
+    #[must_use]
+    pub fn with_read_lag(mut self, lag: Duration) -> Self {
+        self.timing.read_lag = lag;
+        self
+    }
+
+    /// The age from which an operation that still reports progress is checked against its
+    /// resource. The default is 30 minutes.
+    #[must_use]
+    pub fn with_overdue_after(mut self, age: Duration) -> Self {
+        self.timing.overdue_after = age;
+        self
+    }
+
+    /// Lets all scopes share one listing per subscription and type, for up to `max_age`, so that
+    /// a fleet's resync costs a few lists in place of a read per resource.
+    ///
+    /// A listing may only confirm that an unchanged spec needs nothing. Any difference or absence
+    /// is checked with a direct read, as is everything when there is no right to list. Drift can
+    /// go unseen for `max_age` longer.
+    #[must_use]
+    pub fn with_shared_listings(mut self, max_age: Duration) -> Self {
+        self.shared_listings = Some(Arc::new(SharedListings::new(max_age)));
+        self
+    }
+
+    /// The client, for requests that are not part of a pass.
+    pub fn client(&self) -> &dyn Client {
+        &*self.client
+    }
+
+    /// The time by this reconciler's clock.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// One pass towards what `scope` wants, pruning what it no longer does.
+    pub async fn apply(&self, scope: &dyn Scope, store: &mut dyn Store) -> Report {
+        self.pass(scope, Purpose::Apply, store).await
+    }
+
+    /// One pass towards deleting everything of `scope` that is ours. Once it is done the State is empty.
+    pub async fn delete(&self, scope: &dyn Scope, store: &mut dyn Store) -> Report {
+        self.pass(scope, Purpose::Delete, store).await
+    }
+
+    /// What [`apply`](Self::apply) would do. It only reads.
+    pub async fn plan(&self, scope: &dyn Scope, state: &State) -> Result<Plan> {
+        Pass::preview(self, scope, Purpose::Apply, state).await
+    }
+
+    /// What [`delete`](Self::delete) would do. It only reads.
+    pub async fn plan_delete(&self, scope: &dyn Scope, state: &State) -> Result<Plan> {
+        Pass::preview(self, scope, Purpose::Delete, state).await
+    }
+
+    pub(super) async fn pass(&self, scope: &dyn Scope, purpose: Purpose, store: &mut dyn Store) -> Report {
+        let purpose_label = if purpose == Purpose::Apply { "apply" } else { "delete" };
+        let span = tracing::info_span!("pass", owner = scope.owner().id(), purpose = purpose_label);
+        // Boxed, since the future is large and a host keeps one for each of thousands of objects.
+        let report = Box::pin(Pass::run(self, scope, purpose, store)).instrument(span.clone()).await;
+        let outcome = match report.errors().next() {
+            Some(_) => "failed",
+            None if report.is_done() => "done",
+            None => "pending",
+        };
+        metrics::counter!("capz_passes_total", "purpose" => purpose_label, "outcome" => outcome).increment(1);
+        span.in_scope(|| tracing::debug!(outcome, requeue_after = ?report.requeue_after(), "pass ended"));
+        report
+    }
+}
+
+impl fmt::Debug for Reconciler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reconciler")
+            .field("timing", &self.timing)
+            .field("policies", &self.policies)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,235 @@
+//! Decides whether a resource needs a write, and builds the body that keeps what is not ours.
+
+mod compare;
+mod path;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+use compare::{Comparison, Edit, Mode};
+pub(crate) use path::Pattern;
+use path::Step;
+pub(crate) use rules::{Rule, Rules};
+
+use crate::{
+    Change, Desired, Error, ErrorKind, ResourceId, Result, Secret, WriteMethod, digest::digest, state::Applied,
+};
+
+/// What is known of the secrets that Azure holds.
+#[derive(Clone, Copy)]
+pub(crate) enum History<'a> {
+    Known(&'a Applied),
+    /// The State was lost or the resource is being adopted. Its secrets are taken to be current,
+    /// since rewriting one can rerun a script.
+    Unknown,
+}
+
+struct SecretField<'a> {
+    path: Vec<Step<'a>>,
+    secret: &'a Secret,
+    revision: String,
+    is_stale: bool,
+}
+
+/// The differences between a [`Desired`] body and what Azure holds.
+pub(crate) struct Diff<'a> {
+    desired: &'a Desired,
+    existing: Option<&'a Value>,
+    history: History<'a>,
+    edits: Vec<Edit>,
+    keys: BTreeSet<String>,
+    /// Each with the index of its edit.
+    withdrawn: Vec<(&'a String, usize)>,
+    secrets: Vec<SecretField<'a>>,
+    withdrawn_secrets: Vec<Vec<Step<'static>>>,
+}
+
+/// A body to send, and what will have been applied once Azure has taken it.
+pub(crate) struct Write {
+    pub(crate) method: WriteMethod,
+    pub(crate) body: Value,
+    pub(crate) applied: Applied,
+}
+
+impl<'a> Diff<'a> {
+    pub(crate) fn new(
+        id: &ResourceId,
+        desired: &'a Desired,
+        existing: Option<&'a Value>,
+        history: History<'a>,
+    ) -> Result<Self> {
+        if !desired.body.is_object() {
+            return Err(Error::new(ErrorKind::InvalidSpec, "the desired body must be a JSON object"));
+        }
+        let rules = &desired.rules;
+        let mode = if existing.is_some() { Mode::Update } else { Mode::Create };
+        let Comparison { mut edits, keys, .. } = Comparison::of(&desired.body, existing, rules, mode);
+
+        let mut secrets = Vec::new();
+        for (pattern, secret) in &desired.secrets {
+            let path = pattern.to_path().ok_or_else(|| misplaced_secret("a wildcard"))?;
+            let revision = revision_of(secret, id);
+            let is_stale = match history {
+                _ if mode == Mode::Create => true,
+                _ if rules.is_only_for_create(&path) => false,
+                History::Known(applied) => applied.revisions.get(&path::encode(&path)) != Some(&revision),
+                History::Unknown => rules.covers(&Rule::RidesAlong, &path),
+            };
+            secrets.push(SecretField { path, secret, revision, is_stale });
+        }
+
+        let (mut withdrawn, mut withdrawn_secrets) = (Vec::new(), Vec::new());
+        if let (Some(existing), History::Known(applied)) = (existing, history) {
+            for key in applied.keys.iter().filter(|key| !keys.contains(*key)) {
+                let Some(edit) = compare::withdrawal(key, existing, rules) else { continue };
+                if !edits.iter().any(|earlier| earlier.after.is_none() && edit.path.starts_with(&earlier.path)) {
+                    withdrawn.push((key, edits.len()));
+                    edits.push(edit);
+                }
+            }
+            let is_wanted = |path: &Vec<Step<'_>>| secrets.iter().any(|field| field.path == *path);
+            withdrawn_secrets =
+                applied.revisions.keys().map(|key| path::decode(key)).filter(|it| !is_wanted(it)).collect();
+        }
+        Ok(Self { desired, existing, history, edits, keys, withdrawn, secrets, withdrawn_secrets })
+    }
+
+    /// The differences that call for a write.
+    pub(crate) fn changes(&self) -> Vec<Change> {
+        self.changes_where(|path| self.existing.is_none() || !self.desired.rules.covers(&Rule::RidesAlong, path))
+    }
+
+    /// The differences that no write could mend.
+    pub(crate) fn immutable_changes(&self) -> Vec<Change> {
+        self.changes_where(|path| self.existing.is_some() && self.desired.rules.covers(&Rule::Immutable, path))
+    }
+
+    /// What counts as applied if nothing is written.
+    pub(crate) fn applied_as_it_stands(&self) -> Applied {
+        self.applied(|_| false)
+    }
+
+    /// The whole merged body, without secrets.
+    pub(crate) fn merged(&self) -> Value {
+        let Some(existing) = self.existing else { return compare::without_nulls(&self.desired.body) };
+        let mut body = existing.clone();
+        for edit in &self.edits {
+            match &edit.after {
+                Some(after) => path::slot(&mut body, &edit.path).into_iter().for_each(|slot| *slot = after.clone()),
+                None => path::remove(&mut body, &edit.path),
+            }
+        }
+        let omitted = self.desired.rules.iter().filter(|(_, rule)| *rule == Rule::OmittedOnUpdate);
+        omitted.for_each(|(pattern, _)| pattern.remove_from(&mut body));
+        // ARM refuses a provisioning state that no longer matches.
+        path::remove(&mut body, &[Step::Field("properties".into()), Step::Field("provisioningState".into())]);
+        body
+    }
+
+    /// Turns [`merged`](Self::merged) into the request to send.
+    pub(crate) fn write(&self, mut body: Value) -> Result<Write> {
+        let rules = &self.desired.rules;
+        for field in
+            self.secrets.iter().filter(|field| self.existing.is_none() || !rules.is_only_for_create(&field.path))
+        {
+            let entry_ends = field.path.iter().rposition(|step| !matches!(step, Step::Field(_))).map_or(0, |at| at + 1);
+            let (entry, fields) = field.path.split_at(entry_ends);
+            let slot = path::existing_slot(&mut body, entry).and_then(|entry| path::slot(entry, fields));
+            *slot.ok_or_else(|| misplaced_secret("a list item that the body lacks"))? = field.secret.expose().clone();
+        }
+        let Some(patched) = self.patched_paths() else {
+            return Ok(Write { method: WriteMethod::Put, body, applied: self.applied(|_| true) });
+        };
+        let mut patch = Value::Object(Map::new());
+        for path in &patched {
+            let value = path::existing_slot(&mut body, path).map_or(Value::Null, |value| value.clone());
+            path::slot(&mut patch, path).into_iter().for_each(|slot| *slot = value.clone());
+        }
+        let applied = self.applied(|path| patched.iter().any(|prefix| path.starts_with(prefix)));
+        Ok(Write { method: WriteMethod::Patch, body: patch, applied })
+    }
+
+    /// What a PATCH would carry, if one can carry every difference that calls for a write.
+    fn patched_paths(&self) -> Option<Vec<&[Step<'a>]>> {
+        let rules = &self.desired.rules;
+        self.existing.filter(|_| !self.changes().is_empty())?;
+        let mut patched = Vec::new();
+        for path in self.differing_paths() {
+            let prefix = rules.reach(&Rule::Patchable, path).map(|length| &path[..length]);
+            match prefix.filter(|prefix| prefix.iter().all(|step| matches!(step, Step::Field(_)))) {
+                Some(prefix) => patched.push(prefix),
+                None if rules.covers(&Rule::RidesAlong, path) => {}
+                None => return None,
+            }
+        }
+        Some(patched)
+    }
+
+    fn differing_paths(&self) -> impl Iterator<Item = &[Step<'a>]> {
+        self.edits.iter().map(|edit| edit.path.as_slice()).chain(self.differing_secrets())
+    }
+
+    fn differing_secrets(&self) -> impl Iterator<Item = &[Step<'a>]> {
+        let stale = self.secrets.iter().filter(|field| field.is_stale).map(|field| field.path.as_slice());
+        stale.chain(self.withdrawn_secrets.iter().map(Vec::as_slice))
+    }
+
+    fn changes_where(&self, keep: impl Fn(&[Step<'_>]) -> bool) -> Vec<Change> {
+        let plain = self.edits.iter().filter(|edit| keep(&edit.path)).map(|edit| Change {
+            path: path::display(&edit.path),
+            before: edit.before.clone(),
+            after: edit.after.clone(),
+            is_secret: false,
+        });
+        let secret = self.differing_secrets().filter(|path| keep(path));
+        plain
+            .chain(secret.map(|path| Change { path: path::display(path), before: None, after: None, is_secret: true }))
+            .collect()
+    }
+
+    fn applied(&self, is_written: impl Fn(&[Step<'a>]) -> bool) -> Applied {
+        let lingering = self.withdrawn.iter().filter(|(_, edit)| !is_written(&self.edits[*edit].path));
+        let keys = self.keys.iter().chain(lingering.map(|(key, _)| *key)).cloned().collect();
+        let tracked = self.secrets.iter().filter(|field| !self.desired.rules.is_only_for_create(&field.path));
+        let revisions = tracked.filter_map(|field| {
+            let key = path::encode(&field.path);
+            let revision = match self.history {
+                _ if !field.is_stale || is_written(&field.path) => &field.revision,
+                History::Known(applied) => applied.revisions.get(&key)?,
+                History::Unknown => return None,
+            };
+            Some((key, revision.clone()))
+        });
+        Applied { keys, revisions: revisions.collect() }
+    }
+}
+
+impl Desired {
+    /// Changes whenever the request would. A create-only secret is left out, since it may be random.
+    pub(crate) fn fingerprint(&self, id: &ResourceId) -> String {
+        let tracked = self
+            .secrets
+            .iter()
+            .filter(|(pattern, _)| pattern.to_path().is_some_and(|path| !self.rules.is_only_for_create(&path)));
+        let revisions: Vec<_> = tracked.map(|(_, secret)| revision_of(secret, id)).collect();
+        digest::<8>(&(&self.body, revisions, self.rewritten_when_failed))
+    }
+
+    /// Tells whether the secrets at hand are the ones that an earlier request carried.
+    pub(crate) fn secrets_fingerprint(&self, id: &ResourceId) -> Option<String> {
+        let revisions: Vec<_> = self.secrets.iter().map(|(_, secret)| revision_of(secret, id)).collect();
+        (!revisions.is_empty()).then(|| digest::<4>(&revisions))
+    }
+}
+
+fn revision_of(secret: &Secret, id: &ResourceId) -> String {
+    secret.revision().map_or_else(|| digest::<4>(&(id.key(), secret.expose())), str::to_owned)
+}
+
+fn misplaced_secret(what: &str) -> Error {
+    Error::new(ErrorKind::InvalidSpec, format!("a secret's path cannot go through {what}"))
+}

@@ -1,0 +1,187 @@
+//! What a pass tells its host.
+
+mod change;
+mod conditions;
+mod outcome;
+mod plan;
+
+use std::{any::Any, fmt, sync::Arc, time::Duration};
+
+use capz_conditions::{ConditionType, Conditions};
+use jiff::Timestamp;
+
+pub use change::Change;
+pub use outcome::{Activity, Outcome, Pending, Progress};
+pub use plan::{Action, Plan, PlannedResource};
+
+use crate::{Error, ErrorKind, Purpose, Resource, ResourceId, Result};
+
+/// One resource in a [`Report`].
+#[derive(Clone, Debug)]
+pub struct ResourceReport {
+    pub(crate) id: ResourceId,
+    pub(crate) service: String,
+    pub(crate) condition: ConditionType,
+    pub(crate) is_wanted: bool,
+    /// It was well when last read, and this pass neither confirmed nor contradicted that.
+    pub(crate) is_unverified: bool,
+    pub(crate) has_existed: bool,
+    pub(crate) outcome: Outcome,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) resource: Option<Resource>,
+    pub(crate) superseded_failure: Option<Error>,
+}
+
+impl ResourceReport {
+    /// The resource.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// How it stands.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// The fields that caused this pass's write, or whose change it refused.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The body, if this pass read it. See [`Descriptor::output`](crate::Descriptor::output).
+    pub fn resource(&self) -> Option<&Resource> {
+        self.resource.as_ref()
+    }
+
+    /// A failed create or update that a delete has just put behind it. It is reported this once.
+    pub fn superseded_failure(&self) -> Option<&Error> {
+        self.superseded_failure.as_ref()
+    }
+}
+
+/// The result of one pass over a scope. It displays as a line per resource.
+#[derive(Clone)]
+#[must_use = "a pass may be unfinished or have failed"]
+pub struct Report {
+    pub(crate) purpose: Purpose,
+    pub(crate) at: Timestamp,
+    pub(crate) resources: Vec<ResourceReport>,
+    /// What concerns the whole scope: each is `Pending` or `Failed`.
+    pub(crate) remarks: Vec<Outcome>,
+    pub(crate) conditions: Conditions,
+    pub(crate) requeue_after: Duration,
+    pub(crate) output: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Report {
+    /// Whether Azure now matches the spec, or on delete holds nothing more to remove.
+    pub fn is_done(&self) -> bool {
+        self.outcomes().all(Outcome::is_done)
+    }
+
+    /// Whether something has failed and nothing else is under way, so that more passes will only retry.
+    pub fn is_stuck(&self) -> bool {
+        self.errors().next().is_some() && !self.outcomes().any(|outcome| matches!(outcome, Outcome::Pending(_)))
+    }
+
+    /// When the next pass is due: the first poll or retry, or the jittered resync once all is done.
+    pub fn requeue_after(&self) -> Duration {
+        self.requeue_after
+    }
+
+    /// `Ok` only once all is done, because kube-rs removes a finalizer on any `Ok`.
+    ///
+    /// The error names every failure. With none, its kind is [`Unfinished`](ErrorKind::Unfinished).
+    /// Either way it carries [`requeue_after`](Error::requeue_after).
+    pub fn into_result(self) -> Result<Self> {
+        if self.is_done() {
+            return Ok(self);
+        }
+        let mut errors = self.errors();
+        let error = match errors.next() {
+            Some(first) => errors.fold(first.clone(), |all, next| {
+                all.edit(|inner| inner.message = format!("{}; and {next}", inner.message))
+            }),
+            None => Error::new(ErrorKind::Unfinished, self.waits().join("; ")),
+        };
+        Err(error.with_requeue_after(self.requeue_after))
+    }
+
+    /// Every failure, of the scope and of its resources.
+    pub fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.outcomes().filter_map(|outcome| match outcome {
+            Outcome::Failed(error) => Some(error),
+            _ => None,
+        })
+    }
+
+    /// Every resource's outcome, in the graph's order. It is empty if there was no graph.
+    pub fn resources(&self) -> &[ResourceReport] {
+        &self.resources
+    }
+
+    /// One resource's outcome.
+    pub fn get(&self, id: &ResourceId) -> Option<&ResourceReport> {
+        self.resources.iter().find(|resource| resource.id == *id)
+    }
+
+    /// What the scope as a whole is waiting for or has failed with.
+    pub fn remarks(&self) -> &[Outcome] {
+        &self.remarks
+    }
+
+    /// The conditions, stamped with this pass's time. Store them
+    /// [`following`](Conditions::following) the previous ones.
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    /// What the scope passed to [`Graph::set_output`](crate::Graph::set_output).
+    pub fn output<T: Any>(&self) -> Option<&T> {
+        self.output.as_ref()?.downcast_ref()
+    }
+
+    /// What the pass was for.
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    /// When the pass ended.
+    pub fn finished_at(&self) -> Timestamp {
+        self.at
+    }
+
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.remarks.iter().chain(self.resources.iter().map(|resource| &resource.outcome))
+    }
+
+    fn waits(&self) -> Vec<String> {
+        let pending = self.resources.iter().filter(|resource| matches!(resource.outcome, Outcome::Pending(_)));
+        self.remarks.iter().map(Outcome::to_string).chain(pending.map(ResourceReport::to_string)).collect()
+    }
+}
+
+impl fmt::Display for ResourceReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.id.short_name(), self.outcome)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.remarks.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
+        self.resources.iter().try_for_each(|resource| writeln!(f, "{resource}"))
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("purpose", &self.purpose)
+            .field("remarks", &self.remarks)
+            .field("resources", &self.resources)
+            .field("conditions", &self.conditions)
+            .field("requeue_after", &self.requeue_after)
+            .finish_non_exhaustive()
+    }
+}

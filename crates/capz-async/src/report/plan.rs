@@ -1,0 +1,112 @@
+use std::fmt;
+
+use crate::{Change, Error, ResourceId};
+
+/// What a pass would do to one resource.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing: it matches its spec, or is already gone.
+    Nothing,
+    /// Nothing: it is not ours.
+    Unmanaged,
+    /// Create it.
+    Create,
+    /// Write it again, because it differs or has failed.
+    Update,
+    /// Delete it.
+    Delete,
+    /// Let go of it without deleting it, for this reason.
+    Retain(String),
+    /// Wait, for this reason.
+    Wait(String),
+    /// Fail with this error, and write nothing to it.
+    Refuse(Error),
+}
+
+/// One resource in a [`Plan`].
+#[derive(Clone, Debug)]
+pub struct PlannedResource {
+    pub(crate) id: ResourceId,
+    pub(crate) action: Action,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) known_after_apply: Option<String>,
+    pub(crate) after: Vec<ResourceId>,
+}
+
+impl PlannedResource {
+    /// The resource.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// What would be done.
+    pub fn action(&self) -> &Action {
+        &self.action
+    }
+
+    /// The fields that would be set, changed or removed, or whose change is refused.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Why the fields are known only after apply, if they are.
+    pub fn known_after_apply(&self) -> Option<&str> {
+        self.known_after_apply.as_deref()
+    }
+
+    /// The resources that go before this one.
+    pub fn after(&self) -> &[ResourceId] {
+        &self.after
+    }
+}
+
+/// What applying or deleting a scope would do, found by reading alone. It displays as text.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub(crate) resources: Vec<PlannedResource>,
+    pub(crate) remarks: Vec<Error>,
+}
+
+impl Plan {
+    /// Every resource, in the graph's order.
+    pub fn resources(&self) -> &[PlannedResource] {
+        &self.resources
+    }
+
+    /// What the scope as a whole is waiting for or failing with, such as an unfinished rollout.
+    pub fn remarks(&self) -> &[Error] {
+        &self.remarks
+    }
+
+    /// Whether anything is left to write, delete, wait for or mend.
+    pub fn has_changes(&self) -> bool {
+        let is_quiet = |action: &Action| matches!(action, Action::Nothing | Action::Unmanaged | Action::Retain(_));
+        !self.remarks.is_empty() || !self.resources.iter().all(|resource| is_quiet(&resource.action))
+    }
+}
+
+impl fmt::Display for PlannedResource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.id.short_name();
+        match &self.action {
+            Action::Nothing => write!(f, "  {name}: no change"),
+            Action::Unmanaged => write!(f, "  {name}: unmanaged"),
+            Action::Create => write!(f, "+ {name}: create"),
+            Action::Update => write!(f, "~ {name}: update"),
+            Action::Delete => write!(f, "- {name}: delete"),
+            Action::Retain(reason) => write!(f, "  {name}: retain, {reason}"),
+            Action::Wait(reason) => write!(f, "? {name}: {reason}"),
+            Action::Refuse(error) => write!(f, "! {name}: refused, {}", error.summary()),
+        }?;
+        self.changes.iter().try_for_each(|change| write!(f, "\n      {change}"))?;
+        self.known_after_apply.iter().try_for_each(|why| write!(f, "\n      (known after apply: {why})"))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.resources.iter().try_for_each(|resource| writeln!(f, "{resource}"))?;
+        self.remarks.iter().try_for_each(|remark| writeln!(f, "? {remark}"))
+    }
+}

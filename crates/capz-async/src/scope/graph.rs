@@ -1,0 +1,114 @@
+use std::{any::Any, collections::HashMap, fmt, sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Descriptor, Error, ErrorKind, Gate, ResourceId, ResourceSpec, Result};
+
+pub(crate) enum Entry {
+    Wanted(Box<dyn ResourceSpec>),
+    Observed(Box<Descriptor>),
+    Unwanted(Box<Descriptor>),
+}
+
+/// What a [`Scope`](crate::Scope) wants in one pass. Edges come from each [`Descriptor`].
+#[derive(Default)]
+pub struct Graph {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) kept: Vec<ResourceId>,
+    pub(crate) gates: HashMap<ResourceId, Box<dyn Gate>>,
+    pub(crate) memos: Vec<(String, Option<Value>)>,
+    pub(crate) remarks: Vec<Error>,
+    pub(crate) output: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Wants a resource. Where a lane is contended, the one added first goes first.
+    pub fn add(&mut self, spec: impl ResourceSpec) -> &mut Self {
+        self.entries.push(Entry::Wanted(Box::new(spec)));
+        self
+    }
+
+    /// Relies on a resource that somebody else manages: it must exist and be ready before what
+    /// comes after it, and is never written or deleted.
+    pub fn observe(&mut self, descriptor: Descriptor) -> &mut Self {
+        self.entries.push(Entry::Observed(Box::new(descriptor.observe_only())));
+        self
+    }
+
+    /// Wants a resource gone, if it is ours, whether or not the State records it.
+    ///
+    /// On apply it waits only for the wanted resources that its descriptor comes
+    /// [`after`](Descriptor::after) by name. On delete it is like any other, so a scope that
+    /// cannot build a spec then can give the descriptor alone.
+    pub fn remove(&mut self, descriptor: Descriptor) -> &mut Self {
+        self.entries.push(Entry::Unwanted(Box::new(descriptor)));
+        self
+    }
+
+    /// Neither applies nor prunes a recorded resource in this pass.
+    pub fn keep(&mut self, id: impl Into<ResourceId>) -> &mut Self {
+        self.kept.push(id.into());
+        self
+    }
+
+    /// Asks `gate` before `id` is removed, pruned or deleted.
+    pub fn gate_removal(&mut self, id: impl Into<ResourceId>, gate: impl Gate + 'static) -> &mut Self {
+        self.gates.insert(id.into(), Box::new(gate));
+        self
+    }
+
+    /// Keeps a small value in the State until it is replaced or forgotten, for
+    /// [`Survey::recall`](crate::Survey::recall). It is saved before any gate is asked or any
+    /// request is sent. It must hold no secret, and its form is a stored format.
+    pub fn remember(&mut self, key: impl Into<String>, value: &impl Serialize) -> Result<&mut Self> {
+        let key = key.into();
+        let value = serde_json::to_value(value)
+            .map_err(|cause| Error::new(ErrorKind::InvalidSpec, format!("cannot remember {key:?}: {cause}")))?;
+        self.memos.push((key, Some(value)));
+        Ok(self)
+    }
+
+    /// Drops a remembered value.
+    pub fn forget(&mut self, key: impl Into<String>) -> &mut Self {
+        self.memos.push((key.into(), None));
+        self
+    }
+
+    /// Keeps the scope unfinished even if every resource is done, and asks for another pass.
+    pub fn wait(&mut self, reason: impl Into<String>, delay: Duration) -> &mut Self {
+        self.fail(Error::unfinished(reason, delay))
+    }
+
+    /// Reports an error of the scope as a whole, while its resources carry on.
+    pub fn fail(&mut self, error: Error) -> &mut Self {
+        self.remarks.push(error);
+        self
+    }
+
+    /// Passes what the survey found to [`Report::output`](crate::Report::output).
+    pub fn set_output(&mut self, output: impl Any + Send + Sync) -> &mut Self {
+        self.output = Some(Arc::new(output));
+        self
+    }
+
+    /// The specs that were [added](Self::add).
+    pub fn specs(&self) -> impl Iterator<Item = &dyn ResourceSpec> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Wanted(spec) => Some(&**spec),
+            Entry::Observed(_) | Entry::Unwanted(_) => None,
+        })
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let wanted: Vec<_> = self.specs().map(|spec| spec.describe().id().clone()).collect();
+        f.debug_struct("Graph").field("wanted", &wanted).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,81 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, Resource, Result};
+
+const CLUSTER_TAG_PREFIX: &str = "sigs.k8s.io_cluster-api-provider-azure_cluster_";
+const MAX_TAG_VALUE_CHARS: usize = 256;
+
+/// Who owns a scope's resources.
+///
+/// What we create carries CAPZ's `owned` tag for the cluster, and [`Owner::TAG`] with the owner ID.
+/// Only the second makes it ours: CAPZ's alone may be a live cluster of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    cluster_name: String,
+    id: String,
+}
+
+impl Owner {
+    /// The key of the tag that holds the owner ID.
+    pub const TAG: &str = "capz-rs_owner";
+
+    /// An owner with an ID of at most 256 characters, which must be unique among all who manage
+    /// the subscription and must outlive the host. A Kubernetes UID does not survive a restore.
+    pub fn new(cluster_name: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { cluster_name: cluster_name.into(), id: id.into() }
+    }
+
+    /// The owner for a Kubernetes object, whose ID is `{namespace}/{name}`.
+    pub fn for_object(cluster_name: impl Into<String>, namespace: &str, name: &str) -> Self {
+        Self::new(cluster_name, format!("{namespace}/{name}"))
+    }
+
+    /// The cluster's name.
+    pub fn cluster_name(&self) -> &str {
+        &self.cluster_name
+    }
+
+    /// The owner ID.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The two ownership tags, as keys and values.
+    pub fn tags(&self) -> [(String, String); 2] {
+        [(self.cluster_tag(), "owned".to_owned()), (Self::TAG.to_owned(), self.id.clone())]
+    }
+
+    /// Whether `resource` carries this owner's ID.
+    pub fn owns(&self, resource: &Resource) -> bool {
+        resource.tag(Self::TAG) == Some(&self.id)
+    }
+
+    pub(crate) fn cluster_tag(&self) -> String {
+        format!("{CLUSTER_TAG_PREFIX}{}", self.cluster_name)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let fault = if self.id.trim().is_empty() || self.id.chars().count() > MAX_TAG_VALUE_CHARS {
+            format!("the owner ID {:?} must have 1 to {MAX_TAG_VALUE_CHARS} characters, to fit a tag", self.id)
+        } else if self.cluster_name.is_empty() || self.cluster_name.contains(['<', '>', '%', '&', '\\', '?', '/']) {
+            format!("the cluster name {:?} cannot be part of a tag's key", self.cluster_name)
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidSpec, fault))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tags_are_a_stored_format() {
+        let expected =
+            [("sigs.k8s.io_cluster-api-provider-azure_cluster_demo", "owned"), ("capz-rs_owner", "team/demo-network")];
+        let tags = Owner::for_object("demo", "team", "demo-network").tags();
+        assert_eq!(tags, expected.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    }
+}

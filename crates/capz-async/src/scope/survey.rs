@@ -1,0 +1,95 @@
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Activity, Descriptor, Error, ErrorKind, Purpose, Query, Resource, ResourceId, Result, Target,
+    engine::{Freshness, View},
+    state::Claim,
+};
+
+/// Whose a resource is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// It does not exist, and will be ours if we create it.
+    Absent,
+    /// It is ours, or the policy is about to adopt it.
+    Ours,
+    /// It exists and is used as it is.
+    Unmanaged,
+}
+
+/// A scope's read-only view of Azure and of its State during one pass.
+///
+/// Reads are shared with the engine, so a resource that both need costs one request, and the
+/// engine's `If-Match` then guards whatever the scope decided from it.
+pub struct Survey<'a>(pub(crate) View<'a>);
+
+impl Survey<'_> {
+    /// What the pass is for. A delete should need no more than names.
+    pub fn purpose(&self) -> Purpose {
+        self.0.purpose
+    }
+
+    /// The reconciler's time.
+    pub fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    /// Reads a resource, at most once in a pass unless the pass writes it.
+    pub async fn get(&self, target: &Target) -> Result<Option<Resource>> {
+        self.0.reads.get(target).await
+    }
+
+    /// Lists a collection, from the shared cache if the query [allows](Query::cached_for).
+    pub async fn list(&self, query: &Query) -> Result<Arc<[Resource]>> {
+        self.0.reads.list(query, Freshness::Cached).await
+    }
+
+    /// Lists again because a cached answer lacks what was looked for. An answer less than a
+    /// minute old is kept, so a misspelt name cannot cause a storm.
+    pub async fn relist(&self, query: &Query) -> Result<Arc<[Resource]>> {
+        self.0.reads.list(query, Freshness::Recent).await
+    }
+
+    /// Whose a resource is. It costs no request while the State can vouch for the answer.
+    pub async fn standing(&self, descriptor: &Descriptor) -> Result<Standing> {
+        self.0.standing(descriptor).await
+    }
+
+    /// The resources that the State holds as ours, or as being created.
+    pub fn recorded(&self) -> impl Iterator<Item = &ResourceId> {
+        let records = self.0.state.records();
+        records
+            .filter(|record| record.claim == Some(Claim::Ours) || record.is_being_created())
+            .map(|record| record.id())
+    }
+
+    /// What we have asked of Azure for `id` and not yet seen the end of.
+    pub fn activity(&self, id: &ResourceId) -> Option<Activity> {
+        let intent = self.0.state.record(id)?.intent.as_ref()?;
+        intent.ending.is_none().then(|| intent.verb.activity())
+    }
+
+    /// How the last request or operation for `id` failed, until the resource is well again.
+    pub fn last_error(&self, id: &ResourceId) -> Option<Error> {
+        let record = self.0.state.record(id)?;
+        let stored = record.operation_error.as_ref().or(record.failure.as_ref().map(|failure| &failure.error))?;
+        Some(stored.to_error().with_resource(id))
+    }
+
+    /// A value that an earlier graph [remembered](crate::Graph::remember).
+    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let damaged =
+            |cause| Error::new(ErrorKind::InvalidState, format!("the State is damaged at memos.{key}: {cause}"));
+        self.0.state.memo(key).map(T::deserialize).transpose().map_err(damaged)
+    }
+}
+
+impl fmt::Debug for Survey<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Survey").field("purpose", &self.purpose()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,342 @@
+use std::collections::BTreeMap;
+
+use capz_conditions::ConditionType;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ApiVersion, Owner, Query, ResourceId, Target,
+    state::{UnknownFields, is_default},
+};
+
+const GROUPS_API: ApiVersion = ApiVersion::from_static("2021-04-01");
+
+/// How the engine knows that a resource is ours.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Ownership {
+    /// It carries our owner tag, which the engine adds. The default for a top-level resource.
+    Tagged,
+    /// The State says so, or its parent is ours. The default for a child.
+    Parent,
+    /// The State says so, or this tagged resource is ours. It suits a resource that lives
+    /// elsewhere and whose name derives from ours, such as a VM's role assignment.
+    Through(Target),
+    /// Only the State can say, so losing the State leaks the resource.
+    Recorded,
+}
+
+/// What happens to a resource of ours that is no longer wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Removal {
+    /// It is deleted.
+    #[default]
+    Delete,
+    /// When its parent is deleted too it gets no request, and never holds the parent up.
+    /// Otherwise it is deleted.
+    WithParent,
+    /// It is deleted with its scope, but retained if it merely leaves the spec.
+    WithScopeOnly,
+    /// It is never deleted.
+    Retain,
+}
+
+/// Where a container shows what it holds. While it holds anything, it stays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contents {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) listing: Option<Query>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ignored_types: Vec<String>,
+}
+
+impl Contents {
+    /// A list in the container's own body, such as `properties.subnets`.
+    pub fn at(path: impl Into<String>) -> Self {
+        Self { path: Some(path.into()), listing: None, ignored_types: Vec::new() }
+    }
+
+    /// A collection to list.
+    pub fn listed_by(query: Query) -> Self {
+        Self { path: None, listing: Some(query), ignored_types: Vec::new() }
+    }
+
+    /// Does not count entries of this full type, such as the SOA record that every zone has.
+    #[must_use]
+    pub fn ignoring(mut self, resource_type: impl Into<String>) -> Self {
+        self.ignored_types.push(resource_type.into());
+        self
+    }
+}
+
+/// The part of a descriptor that the State keeps, so that a resource can be removed after its
+/// spec has gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Profile {
+    pub(crate) target: Target,
+    pub(crate) service: String,
+    pub(crate) condition: ConditionType,
+    pub(crate) ownership: Ownership,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) owner: Option<Owner>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) root: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) observe_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) after: Vec<ResourceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) lanes: Vec<ResourceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) shared_lanes: Vec<ResourceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) created_by: Option<ResourceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) removal: Removal,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) delete_parameters: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) contents: Vec<Contents>,
+    #[serde(flatten)]
+    pub(crate) unknown: UnknownFields,
+}
+
+impl Profile {
+    pub(crate) fn id(&self) -> &ResourceId {
+        self.target.id()
+    }
+
+    /// Whether writes to the two must not overlap.
+    pub(crate) fn shares_a_lane_with(&self, other: &Self) -> bool {
+        let excludes =
+            |a: &Self, b: &Self| a.lanes.iter().any(|lane| b.lanes.contains(lane) || b.shared_lanes.contains(lane));
+        self.id() != other.id() && (excludes(self, other) || excludes(other, self))
+    }
+}
+
+/// A resource's address, its place in the graph, and how it is owned and removed.
+///
+/// A resource always comes after its group and parent when they are in the same graph. Edges to
+/// resources outside the graph are ignored.
+#[derive(Clone, Debug)]
+pub struct Descriptor {
+    pub(crate) profile: Profile,
+    pub(crate) tolerated_failures: Vec<ResourceId>,
+    pub(crate) reads: Vec<Target>,
+    pub(crate) lists: Vec<Query>,
+    pub(crate) embedded_at: Option<String>,
+    pub(crate) needs_own_parent: bool,
+    pub(crate) never_recreated: bool,
+    pub(crate) is_output: bool,
+}
+
+impl Descriptor {
+    /// Describes `id`. A resource group stays on delete unless it is empty.
+    pub fn new(id: impl Into<ResourceId>, api_version: impl Into<ApiVersion>) -> Self {
+        let id = id.into();
+        let contents = id.is_group().then(|| Contents::listed_by(Query::children(&id, "resources", GROUPS_API)));
+        Self::from_profile(Profile {
+            service: id.short_name().split('/').next().unwrap_or_default().to_lowercase(),
+            condition: ConditionType::RESOURCES_READY,
+            ownership: if id.is_top_level() { Ownership::Tagged } else { Ownership::Parent },
+            owner: None,
+            root: false,
+            observe_only: false,
+            after: Vec::new(),
+            lanes: Vec::new(),
+            shared_lanes: Vec::new(),
+            created_by: None,
+            removal: Removal::Delete,
+            delete_parameters: BTreeMap::new(),
+            contents: contents.into_iter().collect(),
+            unknown: UnknownFields::new(),
+            target: Target::new(id, api_version),
+        })
+    }
+
+    pub(crate) fn from_profile(profile: Profile) -> Self {
+        Self {
+            profile,
+            tolerated_failures: Vec::new(),
+            reads: Vec::new(),
+            lists: Vec::new(),
+            embedded_at: None,
+            needs_own_parent: false,
+            never_recreated: false,
+            is_output: false,
+        }
+    }
+
+    /// The resource.
+    pub fn id(&self) -> &ResourceId {
+        self.profile.id()
+    }
+
+    /// How the engine reads the resource. A scope that surveys this target shares that read.
+    pub fn target(&self) -> &Target {
+        &self.profile.target
+    }
+
+    /// Reports under this condition, with CAPZ's name for the service in its message.
+    #[must_use]
+    pub fn reported_as(mut self, service: impl Into<String>, condition: ConditionType) -> Self {
+        self.profile.service = service.into();
+        self.profile.condition = condition;
+        self
+    }
+
+    /// Promises the body to the scope's outputs: a finished [`Report`](crate::Report) always has it.
+    #[must_use]
+    pub fn output(mut self) -> Self {
+        self.is_output = true;
+        self
+    }
+
+    /// Is written only once `upstream` is ready, and is deleted before it.
+    #[must_use]
+    pub fn after(mut self, upstream: impl Into<ResourceId>) -> Self {
+        let upstream = upstream.into();
+        if !self.profile.after.contains(&upstream) {
+            self.profile.after.push(upstream);
+        }
+        self
+    }
+
+    /// [`after`](Self::after) each of these.
+    #[must_use]
+    pub fn after_all(self, upstream: impl IntoIterator<Item: Into<ResourceId>>) -> Self {
+        upstream.into_iter().fold(self, Self::after)
+    }
+
+    /// Like [`after`](Self::after), but goes ahead when `upstream` exists and has failed. Use it
+    /// where mending this resource is what heals that one.
+    #[must_use]
+    pub fn after_even_if_failed(mut self, upstream: impl Into<ResourceId>) -> Self {
+        let upstream = upstream.into();
+        self.tolerated_failures.push(upstream.clone());
+        self.after(upstream)
+    }
+
+    /// Comes after `upstream`, and gets its body from [`Context::upstream`](crate::Context::upstream).
+    #[must_use]
+    pub fn reads(mut self, upstream: Target) -> Self {
+        self.reads.push(upstream.clone());
+        self.after(upstream.id())
+    }
+
+    /// Gets this listing from [`Context::listing`](crate::Context::listing).
+    #[must_use]
+    pub fn lists(mut self, query: Query) -> Self {
+        self.lists.push(query);
+        self
+    }
+
+    /// Adds a query parameter, such as `$expand`, to reads of the resource.
+    #[must_use]
+    pub fn read_with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.profile.target = self.profile.target.with_parameter(name, value);
+        self
+    }
+
+    /// Is read from the list at `path` in its parent's body, which saves a request per sibling.
+    #[must_use]
+    pub fn embedded_in_parent(mut self, path: impl Into<String>) -> Self {
+        self.embedded_at = Some(path.into());
+        self
+    }
+
+    /// Holds the lane named by `lock` for the whole of each operation, alone. Siblings that Azure
+    /// locks together, and the parent that it locks, name the parent.
+    #[must_use]
+    pub fn in_lane(mut self, lock: impl Into<ResourceId>) -> Self {
+        self.profile.lanes.push(lock.into());
+        self
+    }
+
+    /// Holds the lane beside others that share it, but never beside one that holds it alone.
+    #[must_use]
+    pub fn sharing_lane(mut self, lock: impl Into<ResourceId>) -> Self {
+        self.profile.shared_lanes.push(lock.into());
+        self
+    }
+
+    /// Says how ownership is known.
+    #[must_use]
+    pub fn ownership(mut self, ownership: Ownership) -> Self {
+        self.profile.ownership = ownership;
+        self
+    }
+
+    /// Is tagged for, and judged against, `owner` instead of the scope's. Scopes that name the
+    /// same owner share the resource.
+    #[must_use]
+    pub fn owned_as(mut self, owner: Owner) -> Self {
+        self.profile.owner = Some(owner);
+        self
+    }
+
+    /// Must exist, and is never written or deleted.
+    #[must_use]
+    pub fn observe_only(mut self) -> Self {
+        self.profile.observe_only = true;
+        self
+    }
+
+    /// Is never created under a parent that is not ours: missing there, it is an error.
+    #[must_use]
+    pub fn only_under_own_parent(mut self) -> Self {
+        self.needs_own_parent = true;
+        self
+    }
+
+    /// Is made by Azure as a side effect of writing `creator`, as a VM's disks are.
+    ///
+    /// It is ours if it was absent before that write. It is never created by itself, is updated
+    /// after `creator` and is deleted after it too.
+    #[must_use]
+    pub fn created_by(mut self, creator: impl Into<ResourceId>) -> Self {
+        self.profile.created_by = Some(creator.into());
+        self
+    }
+
+    /// Once it has existed, its absence is an error of kind [`Vanished`](crate::ErrorKind::Vanished).
+    #[must_use]
+    pub fn never_recreated(mut self) -> Self {
+        self.never_recreated = true;
+        self
+    }
+
+    /// Is a root of its scope: never pruned, so renaming it is refused.
+    #[must_use]
+    pub fn root(mut self) -> Self {
+        self.profile.root = true;
+        self
+    }
+
+    /// Says what removal does.
+    #[must_use]
+    pub fn removal(mut self, removal: Removal) -> Self {
+        self.profile.removal = removal;
+        self
+    }
+
+    /// Adds a query parameter, such as `forceDeletion`, to the DELETE.
+    #[must_use]
+    pub fn delete_with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.profile.delete_parameters.insert(name.into(), value.into());
+        self
+    }
+
+    /// Stays on delete while `contents` is not empty.
+    #[must_use]
+    pub fn stays_while_holding(mut self, contents: Contents) -> Self {
+        self.profile.contents.push(contents);
+        self
+    }
+}

@@ -1,0 +1,163 @@
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::{
+    Secret,
+    merge::{Pattern, Rule, Rules},
+};
+
+/// The fields that a resource should have, and rules for comparing and merging them.
+///
+/// Only the fields in the body are compared. An update starts from what Azure holds, so others'
+/// entries and unknown fields survive. With no rule:
+///
+/// | In the body | Meaning |
+/// |---|---|
+/// | `null` | The field must be absent or empty |
+/// | `false`, `""`, `[]` or `{}` | Equal to a field that Azure leaves out |
+/// | An ARM ID, a location, or one word such as `Standard_LRS` | Compared without regard to case |
+/// | A list whose items all have a `name` | [`keyed`](Self::keyed) by it |
+/// | Any other list | Compared in order and replaced whole |
+/// | `tags` | A [`map`](Self::map) whose keys ignore case and whose values do not |
+/// | `location`, `extendedLocation` | [`immutable`](Self::immutable) |
+/// | `zones` | [`unordered`](Self::unordered) |
+///
+/// Rules take a dotted path. `[]` is any item of a list, `[x]` the item named `x`, and `*` any
+/// field: `properties.securityRules[].properties.description`.
+#[derive(Clone)]
+pub struct Desired {
+    pub(crate) body: Value,
+    pub(crate) rules: Rules,
+    pub(crate) secrets: Vec<(Pattern, Secret)>,
+    pub(crate) rewritten_when_failed: bool,
+}
+
+impl Desired {
+    /// Wants `body`, which must be a JSON object and hold no secrets.
+    pub fn new(body: Value) -> Self {
+        Self { body, rules: Rules::default(), secrets: Vec::new(), rewritten_when_failed: true }
+    }
+
+    /// The body, without its secrets.
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    /// The body, for a spec that builds on another or lays JSON over it.
+    pub fn body_mut(&mut self) -> &mut Value {
+        &mut self.body
+    }
+
+    /// Sends `secret` at `path`, which has no wildcard. It is written again when its revision changes.
+    #[must_use]
+    pub fn secret(mut self, path: &str, secret: Secret) -> Self {
+        self.secrets.push((Pattern::parse(path), secret));
+        self
+    }
+
+    /// A list that others add to, whose items are told apart by the field `key`. Ours are merged
+    /// in, and removed once we no longer want them.
+    #[must_use]
+    pub fn keyed(self, path: &str, key: &str) -> Self {
+        self.rule(path, Rule::Keyed(key.to_owned()))
+    }
+
+    /// Like [`keyed`](Self::keyed), for a list of plain values such as taints.
+    #[must_use]
+    pub fn members(self, path: &str) -> Self {
+        self.rule(path, Rule::Keyed(String::new()))
+    }
+
+    /// An object that others add to. Our keys are merged in, and removed once we no longer want them.
+    #[must_use]
+    pub fn map(self, path: &str) -> Self {
+        self.rule(path, Rule::Map)
+    }
+
+    /// A field that is removed if we once set it and no longer do. One that somebody else set stays.
+    #[must_use]
+    pub fn withdrawable(self, path: &str) -> Self {
+        self.rule(path, Rule::Withdrawable)
+    }
+
+    /// A list that is ours alone, compared in any order and replaced whole.
+    #[must_use]
+    pub fn unordered(self, path: &str) -> Self {
+        self.rule(path, Rule::Unordered)
+    }
+
+    /// A list that is ours alone, compared in order and replaced whole, even if its items have names.
+    #[must_use]
+    pub fn ordered(self, path: &str) -> Self {
+        self.rule(path, Rule::Ordered)
+    }
+
+    /// Sent on create, and never compared. An update keeps what Azure holds.
+    #[must_use]
+    pub fn create_only(self, path: &str) -> Self {
+        self.rule(path, Rule::CreateOnly)
+    }
+
+    /// Sent on create, never compared, and left out of updates altogether.
+    #[must_use]
+    pub fn omitted_on_update(self, path: &str) -> Self {
+        self.rule(path, Rule::OmittedOnUpdate)
+    }
+
+    /// A difference at or under `path` is an error that names the field.
+    #[must_use]
+    pub fn immutable(self, path: &str) -> Self {
+        self.rule(path, Rule::Immutable)
+    }
+
+    /// Letter case matters at and under `path`, in keys and in values.
+    #[must_use]
+    pub fn exact(self, path: &str) -> Self {
+        self.rule(path, Rule::Exact)
+    }
+
+    /// Letter case does not matter at or under `path`, whatever the text looks like.
+    #[must_use]
+    pub fn ignoring_case(self, path: &str) -> Self {
+        self.rule(path, Rule::IgnoreCase)
+    }
+
+    /// When Azure leaves `path` out, it means `value`.
+    #[must_use]
+    pub fn absent_means(self, path: &str, value: impl Into<Value>) -> Self {
+        self.rule(path, Rule::AbsentMeans(value.into()))
+    }
+
+    /// A difference at or under `path` causes no write by itself, and goes with the next one.
+    #[must_use]
+    pub fn rides_along(self, path: &str) -> Self {
+        self.rule(path, Rule::RidesAlong)
+    }
+
+    /// When every difference lies under such paths, they alone are sent, each whole, in a PATCH.
+    /// The path cannot enter a list.
+    #[must_use]
+    pub fn patchable(self, path: &str) -> Self {
+        self.rule(path, Rule::Patchable)
+    }
+
+    /// When the resource reads `Failed` or `Canceled` and nothing differs, reports that and does
+    /// not write it again. Use it where a write reruns a script.
+    #[must_use]
+    pub fn not_rewritten_when_failed(mut self) -> Self {
+        self.rewritten_when_failed = false;
+        self
+    }
+
+    fn rule(mut self, path: &str, rule: Rule) -> Self {
+        self.rules.add(Pattern::parse(path), rule);
+        self
+    }
+}
+
+impl fmt::Debug for Desired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Desired").field("body", &self.body).field("secrets", &self.secrets).finish_non_exhaustive()
+    }
+}

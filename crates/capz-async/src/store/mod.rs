@@ -1,0 +1,32 @@
+//! Where a State is kept.
+
+mod file;
+mod memory;
+
+use async_trait::async_trait;
+
+pub use file::FileStore;
+pub use memory::MemoryStore;
+
+use crate::{Error, ErrorKind, Result, State};
+
+/// Keeps one scope's [`State`].
+///
+/// A pass loads once and saves before each wave of requests, so a save is what stands between a
+/// crash and a lost operation.
+#[async_trait]
+pub trait Store: Send {
+    /// The stored State, or [`State::new`] if there is none. One that cannot be read is an
+    /// error, never an empty State.
+    async fn load(&mut self) -> Result<State>;
+
+    /// Stores `state` durably, whole or not at all.
+    ///
+    /// If somebody else has saved since this store's last `load` or `save`, it must store nothing
+    /// and fail with [`ErrorKind::Conflict`]. That is what keeps two reconcilers from both writing.
+    async fn save(&mut self, state: &State) -> Result<()>;
+}
+
+fn changed_since_load() -> Error {
+    Error::new(ErrorKind::Conflict, "the State was changed by somebody else since it was loaded")
+}
