@@ -1,2 +1,12 @@
 //! Cluster, machine, machine pool and AKS scopes for capz.
+//!
+//! A scope turns a spec, in CAPZ's JSON, into a graph of resources. Its constructor applies the
+//! defaults and lists every problem with its path, so a scope that exists is valid.
+
+#[cfg(feature = "network")]
+pub mod cluster;
+#[cfg(feature = "network")]
+mod common;
 pub mod rollout;
+#[cfg(feature = "network")]
+mod validate;

@@ -1,1 +1,14 @@
 //! ResourceSpecs for Azure networks, machines, scale sets and AKS.
+//!
+//! Each says what one kind of resource should look like, and has no client and no loop. Build one
+//! with `Kind::new(..)` and its `with_*` methods, then add it to a graph or reconcile it alone.
+
+mod group;
+#[cfg(feature = "network")]
+pub mod network;
+mod placement;
+mod skus;
+
+pub use group::ResourceGroup;
+pub use placement::{Placement, Tags};
+pub use skus::{Sku, Skus};

@@ -1,0 +1,284 @@
+//! Turns a spec into the resources that it stands for, applying defaults and noting every fault.
+//!
+//! Default names are a stored format: changing one would delete a resource and create another.
+
+mod bastion;
+mod load_balancers;
+mod peerings;
+mod private_dns;
+mod private_endpoints;
+mod security_groups;
+mod subnet_defaults;
+mod subnets;
+
+use std::collections::{BTreeMap, HashMap};
+
+use capz_async::{ResourceId, Result};
+use capz_services::{
+    Placement, ResourceGroup,
+    network::{BastionHost, NatGateway, PrivateEndpoint, PublicIp, RouteTable, SecurityGroup, VirtualNetwork},
+};
+use ipnet::IpNet;
+
+pub(super) use load_balancers::{ApiHost, LoadBalancers};
+pub(super) use peerings::PeeringPair;
+pub(super) use private_dns::PrivateDns;
+pub(crate) use subnets::ClusterSubnet;
+
+use super::{ApiEndpoint, ClusterOptions, ClusterSpec, ExtendedLocation, FailureDomain, PublicIpSpec};
+use crate::{
+    common::{Environment, given},
+    validate::{NameRule, Problems, quoted},
+};
+
+const NETWORK: &str = "spec.networkSpec";
+const DEFAULT_VNET_CIDR: &str = "10.0.0.0/8";
+/// CAPZ's limit, which leaves room for the suffixes of the default names.
+const CLUSTER_NAME: NameRule = NameRule::LABEL.at_most(44);
+const VNET_NAME: NameRule = NameRule::RESOURCE.at_most(64);
+
+/// Every resource that a cluster may have.
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub(super) placement: Placement,
+    #[cfg_attr(not(feature = "compute"), expect(dead_code, reason = "only machines and pools ask"))]
+    pub(super) environment: Environment,
+    pub(super) group: ResourceGroup,
+    /// Set when the network lies outside the cluster's group.
+    pub(super) vnet_group: Option<ResourceGroup>,
+    pub(super) vnet: VirtualNetwork,
+    pub(super) security_groups: Vec<SecurityGroup>,
+    pub(super) route_tables: Vec<RouteTable>,
+    pub(super) public_ips: Vec<PublicIp>,
+    pub(super) nat_gateways: Vec<NatGateway>,
+    pub(super) subnets: Vec<ClusterSubnet>,
+    pub(super) peerings: Vec<PeeringPair>,
+    pub(super) load_balancers: LoadBalancers,
+    pub(super) private_dns: Option<PrivateDns>,
+    pub(super) private_endpoints: Vec<PrivateEndpoint>,
+    pub(super) bastion: Option<BastionHost>,
+    pub(super) api_host: Option<ApiHost>,
+    pub(super) api_port: u16,
+    pub(super) failure_domains: BTreeMap<String, FailureDomain>,
+    pub(super) extends_brought_vnet: bool,
+}
+
+impl Layout {
+    pub(super) fn new(cluster_name: &str, spec: &ClusterSpec, options: &ClusterOptions) -> Result<Self> {
+        let mut draft = Draft::new(cluster_name, spec, options)?;
+        let (vnet_group, vnet) = draft.vnet()?;
+        let declared = draft.subnets_with_defaults();
+        let attached = draft.subnets(&declared, &vnet, vnet_group.id())?;
+        let peerings = draft.peerings(vnet.id())?;
+        let (load_balancers, public_host) = draft.load_balancers(&attached.subnets)?;
+        let (private_dns, private_host) = draft.private_dns(&load_balancers, vnet.id(), &peerings)?;
+        let private_endpoints = draft.private_endpoints(&declared, &attached.subnets)?;
+        let bastion = draft.bastion(&attached.subnets)?;
+        let api_port = draft.frontend_port();
+
+        let Draft { problems, placement, group, public_ips, environment, .. } = draft;
+        problems.finish()?;
+        let ApiEndpoint { host, .. } = &spec.control_plane_endpoint;
+        Ok(Self {
+            vnet_group: (vnet_group.id() != group.id()).then_some(vnet_group),
+            security_groups: attached.security_groups,
+            route_tables: attached.route_tables,
+            nat_gateways: attached.nat_gateways,
+            subnets: attached.subnets,
+            api_host: (!host.is_empty()).then(|| ApiHost::Given(host.clone())).or(public_host).or(private_host),
+            failure_domains: spec.failure_domains.clone(),
+            extends_brought_vnet: options.extends_brought_vnet,
+            placement,
+            environment,
+            group,
+            vnet,
+            public_ips,
+            peerings,
+            load_balancers,
+            private_dns,
+            private_endpoints,
+            bastion,
+            api_port,
+        })
+    }
+}
+
+/// A layout under construction. Bad names are replaced by stand-ins, so that all the rest is still checked.
+struct Draft<'a> {
+    spec: &'a ClusterSpec,
+    options: &'a ClusterOptions,
+    problems: Problems,
+    cluster: String,
+    environment: Environment,
+    placement: Placement,
+    group: ResourceGroup,
+    public_ips: Vec<PublicIp>,
+    /// The path that named each resource.
+    claims: HashMap<ResourceId, String>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(cluster_name: &str, spec: &'a ClusterSpec, options: &'a ClusterOptions) -> Result<Self> {
+        let mut problems = Problems::default();
+        let cluster = problems.name("clusterName", cluster_name, CLUSTER_NAME);
+        let subscription = problems.subscription("spec.subscriptionID", &spec.subscription_id);
+        problems.location("spec.location", &spec.location);
+        problems.tags("spec.additionalTags", &spec.additional_tags);
+        for zone in spec.failure_domains.keys() {
+            problems.zone(format_args!("spec.failureDomains[{}]", quoted(zone)), zone);
+        }
+        problems.within("options.apiServerPort", options.api_server_port, 1..=u16::MAX);
+        let host = &spec.control_plane_endpoint.host;
+        if !host.is_empty() && host.parse::<std::net::IpAddr>().is_err() {
+            problems.domain("spec.controlPlaneEndpoint.host", host);
+        }
+
+        let environment = Environment::named(given(&spec.azure_environment));
+        if let Some(suffix) = &options.dns_suffix {
+            problems.domain("options.dnsSuffix", suffix);
+        } else if environment == Environment::Custom {
+            let cause = format!("is not {}, and the host gave no DNS suffix for a custom cloud", Environment::KNOWN);
+            problems.add("spec.azureEnvironment", cause);
+        }
+
+        let mut placement = Placement::new(&spec.location).with_tags(&spec.additional_tags);
+        if let Some(ExtendedLocation { name, kind }) = &spec.extended_location {
+            problems.require(kind == ExtendedLocation::EDGE_ZONE, "spec.extendedLocation.type", "must be \"EdgeZone\"");
+            placement = placement.with_edge_zone(problems.name("spec.extendedLocation.name", name, NameRule::RESOURCE));
+        }
+        let group =
+            problems.name("spec.resourceGroup", given(&spec.resource_group).unwrap_or(&cluster), NameRule::GROUP);
+        let group = ResourceGroup::new(&subscription, &group, &placement)?.root();
+        Ok(Self {
+            spec,
+            options,
+            problems,
+            cluster,
+            environment,
+            placement,
+            group,
+            public_ips: Vec::new(),
+            claims: HashMap::new(),
+        })
+    }
+
+    fn vnet(&mut self) -> Result<(ResourceGroup, VirtualNetwork)> {
+        let (spec, path) = (&self.spec.network_spec.vnet, format!("{NETWORK}.vnet"));
+        let group = self.group_or_own(&format!("{path}.resourceGroup"), &spec.resource_group)?;
+        let group = ResourceGroup::new(group.subscription_id(), group.name(), &self.placement)?;
+        let default_name = format!("{}-vnet", self.cluster);
+        let name =
+            self.problems.name(format_args!("{path}.name"), given(&spec.name).unwrap_or(&default_name), VNET_NAME);
+        let cidrs = match spec.cidr_blocks.as_slice() {
+            [] => self.ranges(&path, &[DEFAULT_VNET_CIDR.to_owned()], &mut Vec::new()),
+            blocks => self.ranges(&path, blocks, &mut Vec::new()),
+        };
+        self.problems.tags(format_args!("{path}.tags"), &spec.tags);
+        let placement = self.placement.clone().with_tags(&spec.tags);
+        let vnet = VirtualNetwork::new(group.id(), &name, &placement, cidrs.into_iter().flatten())?.root();
+        self.check_id(&path, &spec.id, vnet.id());
+        Ok((group, vnet))
+    }
+
+    /// Parses `{path}.cidrBlocks`, which may overlap neither each other nor what is `taken`.
+    fn ranges(&mut self, path: &str, blocks: &[String], taken: &mut Vec<(IpNet, String)>) -> Vec<Option<IpNet>> {
+        let range = |(index, block): (usize, &String)| {
+            let path = format!("{path}.cidrBlocks[{index}]");
+            let cidr = self.problems.cidr(&path, block)?;
+            if let Some((other, holder)) = taken.iter().find(|(other, _)| other.contains(&cidr) || cidr.contains(other))
+            {
+                self.problems.add(&path, format!("{cidr} overlaps {other} of {holder}"));
+            }
+            taken.push((cidr, path));
+            Some(cidr)
+        };
+        blocks.iter().enumerate().map(range).collect()
+    }
+
+    /// The group that the field at `path` names, or else the cluster's.
+    fn group_or_own(&mut self, path: &str, name: &Option<String>) -> Result<ResourceId> {
+        let own = self.group.id();
+        let Some(name) = given(name) else { return Ok(own.clone()) };
+        ResourceId::group(own.subscription_id(), &self.problems.name(path, name, NameRule::GROUP))
+    }
+
+    /// Checks `{path}.name`, which is `default` if unset.
+    fn name_or(&mut self, path: &str, name: &Option<String>, default: &str) -> String {
+        self.problems.name(format_args!("{path}.name"), given(name).unwrap_or(default), NameRule::RESOURCE)
+    }
+
+    /// CAPZ writes IDs back into the spec. One that names anything else would be silently ignored there.
+    fn check_id(&mut self, path: &str, declared: &Option<String>, id: &ResourceId) {
+        if given(declared).is_some_and(|declared| declared.parse::<ResourceId>().ok().as_ref() != Some(id)) {
+            self.problems
+                .add(format_args!("{path}.id"), format!("must be {id}, which the names and group give, or unset"));
+        }
+    }
+
+    /// Refuses a second use of one name.
+    fn claim(&mut self, path: &str, id: &ResourceId) {
+        let path = format!("{path}.name");
+        let holder = self.claims.entry(id.clone()).or_insert_with(|| path.clone());
+        if *holder != path {
+            self.problems.add(path, format!("{:?} is already taken by {holder}", id.name()));
+        }
+    }
+
+    fn public_ip(
+        &mut self,
+        path: &str,
+        spec: &PublicIpSpec,
+        default_name: &str,
+        placement: &Placement,
+    ) -> Result<PublicIp> {
+        let name = self.name_or(path, &spec.name, default_name);
+        for (index, tag) in spec.ip_tags.iter().enumerate() {
+            let is_whole = !tag.kind.is_empty() && !tag.tag.is_empty();
+            self.problems.require(is_whole, format_args!("{path}.ipTags[{index}]"), "needs a type and a tag");
+        }
+        self.problems
+            .distinct(spec.ip_tags.iter().map(|tag| &tag.kind), |index| format!("{path}.ipTags[{index}].type"));
+        let ip = PublicIp::new(self.group.id(), &name, placement)?.with_ip_tags(spec.ip_tags.clone());
+        self.claim(path, ip.id());
+        Ok(match given(&spec.dns_name) {
+            Some(dns_name) => ip.with_dns_name(self.dns_name(path, dns_name)),
+            None => ip,
+        })
+    }
+
+    fn dns_name(&mut self, path: &str, name: &str) -> String {
+        let path = format!("{path}.dnsName");
+        let name = self.problems.domain(&path, name).to_lowercase();
+        let label = name.split('.').next().unwrap_or_default();
+        let is_allowed = label.len() >= 3 && label.starts_with(|c: char| c.is_ascii_alphabetic());
+        self.problems.require(
+            is_allowed,
+            path,
+            format!("the label {label:?} must start with a letter and have 3 characters or more"),
+        );
+        name
+    }
+
+    /// Adds an address to the layout.
+    fn keep_ip(&mut self, ip: PublicIp) -> ResourceId {
+        let id = ip.id().clone();
+        self.public_ips.push(ip);
+        id
+    }
+
+    /// For what edge zones do not offer, and the addresses that serve it.
+    fn regional(&self) -> Placement {
+        self.placement.clone().without_edge_zone()
+    }
+
+    fn has_control_plane(&self) -> bool {
+        self.spec.control_plane_enabled != Some(false)
+    }
+
+    fn frontend_port(&self) -> u16 {
+        match self.spec.control_plane_endpoint.port {
+            0 => self.options.api_server_port,
+            port => port,
+        }
+    }
+}

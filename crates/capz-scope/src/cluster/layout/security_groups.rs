@@ -1,0 +1,147 @@
+use std::net::IpAddr;
+
+use capz_async::{ResourceId, Result};
+use capz_services::network::{Direction, SecurityGroup, SecurityRule};
+
+use super::{
+    Draft,
+    subnet_defaults::{Declared, control_plane, sharing},
+};
+use crate::validate::{NameRule, Problems, quoted};
+
+const SSH_PORT: u16 = 22;
+const SSH_PRIORITY: u16 = 2200;
+const API_SERVER_PRIORITY: u16 = 2201;
+const MAX_DESCRIPTION_CHARS: usize = 140;
+
+/// A rule, and how a message refers to it.
+type Sourced = (SecurityRule, String);
+
+impl Draft<'_> {
+    pub(super) fn security_groups(&mut self, declared: &[Declared], group: &ResourceId) -> Result<Vec<SecurityGroup>> {
+        let control_plane = control_plane(declared, |subnet| subnet.role).filter(|_| self.has_control_plane());
+        let security_group = |(name, users): (&str, Vec<&Declared>)| {
+            let name = self.name_or(&format!("{}.securityGroup", users[0].path), &None, name);
+            let guards_control_plane =
+                control_plane.is_some_and(|subnet| users.iter().any(|user| user.path == subnet.path));
+            let mut rules = if guards_control_plane { self.default_rules(&users) } else { Vec::new() };
+            let mut placement = self.placement.clone();
+            for Declared { path, spec, .. } in users {
+                self.problems.tags(format_args!("{path}.securityGroup.tags"), &spec.security_group.tags);
+                placement = placement.with_tags(&spec.security_group.tags);
+                for (index, rule) in spec.security_group.security_rules.iter().enumerate() {
+                    add_rule(
+                        &mut self.problems,
+                        &mut rules,
+                        rule,
+                        format!("{path}.securityGroup.securityRules[{index}]"),
+                    );
+                }
+            }
+            Ok(SecurityGroup::new(group, &name, &placement)?.with_rules(rules.into_iter().map(|(rule, _)| rule)))
+        };
+        sharing(declared, |subnet| &subnet.security_group.name).into_iter().map(security_group).collect()
+    }
+
+    /// The control plane's own rules, each unless an inbound rule of the spec has its port or its name.
+    fn default_rules(&mut self, users: &[&Declared]) -> Vec<Sourced> {
+        let port = self.options.api_server_port.to_string();
+        let api = SecurityRule::new("allow_apiserver", API_SERVER_PRIORITY, "*", port)
+            .with_description("Allow K8s API Server");
+        let sources = &self.options.ssh_sources;
+        check_sources(&mut self.problems, "options.sshFrom", sources);
+        let ssh = SecurityRule::new("allow_ssh", SSH_PRIORITY, "*", SSH_PORT.to_string()).with_description("Allow SSH");
+        let ssh = (!sources.is_empty()).then(|| ssh.with_sources(sources));
+
+        let is_replaced = |default: &SecurityRule| {
+            // A rule that narrows the port must not sit beside a default that opens it to everyone.
+            let names_port = |rule: &SecurityRule| {
+                let ports = rule.destination_ports.iter().flat_map(|ports| ports.split(','));
+                rule.direction == Direction::Inbound
+                    && ports.map(str::trim).any(|port| default.destination_ports.as_deref() == Some(port))
+            };
+            let mut declared = users.iter().flat_map(|user| &user.spec.security_group.security_rules);
+            declared.any(|rule| rule.name.eq_ignore_ascii_case(&default.name) || names_port(rule))
+        };
+        ssh.into_iter()
+            .chain([api])
+            .filter(|rule| !is_replaced(rule))
+            .map(|rule| (rule, "a default rule".to_owned()))
+            .collect()
+    }
+}
+
+fn add_rule(problems: &mut Problems, rules: &mut Vec<Sourced>, rule: &SecurityRule, path: String) {
+    // Subnets that share a group may each repeat its rules.
+    if rules.iter().any(|(held, _)| held == rule) {
+        return;
+    }
+    check_rule(problems, &path, rule);
+    for (held, holder) in rules.iter() {
+        if held.name.eq_ignore_ascii_case(&rule.name) {
+            problems.add(format_args!("{path}.name"), format!("{} is already taken by {holder}", quoted(&rule.name)));
+        } else if (held.direction, held.priority) == (rule.direction, rule.priority) {
+            let cause = format!("{} is already the priority of {} ({holder})", rule.priority, quoted(&held.name));
+            problems.add(format_args!("{path}.priority"), cause);
+        }
+    }
+    rules.push((rule.clone(), path));
+}
+
+fn check_rule(problems: &mut Problems, path: &str, rule: &SecurityRule) {
+    problems.name(format_args!("{path}.name"), &rule.name, NameRule::RESOURCE);
+    problems.within(format_args!("{path}.priority"), rule.priority, 100..=4096);
+    let fits = rule.description.chars().count() <= MAX_DESCRIPTION_CHARS;
+    problems.require(
+        fits,
+        format_args!("{path}.description"),
+        format!("has more than {MAX_DESCRIPTION_CHARS} characters"),
+    );
+
+    let has_one_form = rule.source.is_some() == rule.sources.is_empty();
+    problems.require(has_one_form, format_args!("{path}.source"), "a rule needs either `source` or `sources`");
+    check_sources(problems, &format!("{path}.sources"), &rule.sources);
+    for (field, prefix) in [("source", &rule.source), ("destination", &rule.destination)] {
+        if let Some(prefix) = prefix.as_deref().filter(|prefix| !is_wildcard_or_tag(prefix)) {
+            check_range(problems, &format!("{path}.{field}"), prefix);
+        }
+    }
+
+    problems.require(rule.destination_ports.is_some(), format_args!("{path}.destinationPorts"), "is required");
+    for (field, ports) in [("sourcePorts", &rule.source_ports), ("destinationPorts", &rule.destination_ports)] {
+        if let Some(ports) = ports.as_deref().filter(|ports| !are_ports(ports)) {
+            problems.add(
+                format_args!("{path}.{field}"),
+                format!("{} is not `*` or ports such as \"80,8000-8080\"", quoted(ports)),
+            );
+        }
+    }
+}
+
+fn check_sources(problems: &mut Problems, path: &str, sources: &[String]) {
+    // Azure takes a wildcard or a service tag only by itself.
+    if !matches!(sources, [only] if is_wildcard_or_tag(only)) {
+        for (index, source) in sources.iter().enumerate() {
+            check_range(problems, &format!("{path}[{index}]"), source);
+        }
+    }
+}
+
+fn check_range(problems: &mut Problems, path: &str, text: &str) {
+    if text.parse::<IpAddr>().is_err() {
+        problems.cidr(path, text);
+    }
+}
+
+fn is_wildcard_or_tag(text: &str) -> bool {
+    let is_tag_character = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+    text == "*" || (text.starts_with(|c: char| c.is_ascii_alphabetic()) && text.chars().all(is_tag_character))
+}
+
+fn are_ports(text: &str) -> bool {
+    let is_range = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        matches!((first.parse::<u16>(), last.parse::<u16>()), (Ok(first), Ok(last)) if first <= last)
+    };
+    text == "*" || text.split(',').map(str::trim).all(is_range)
+}

@@ -1,0 +1,141 @@
+use super::{Draft, NETWORK};
+use crate::{
+    cluster::{SubnetRole, SubnetSpec},
+    common::{given, is_unset},
+};
+
+pub(super) const BASTION_SUBNET: &str = "AzureBastionSubnet";
+
+/// A subnet with its defaults filled in.
+pub(super) struct Declared {
+    /// Where it is, or would be, in the spec.
+    pub(super) path: String,
+    pub(super) role: SubnetRole,
+    pub(super) spec: SubnetSpec,
+}
+
+struct Defaults {
+    name: String,
+    cidr: String,
+    security_group: Option<String>,
+    route_table: Option<String>,
+    nat_gateway: Option<String>,
+}
+
+impl Draft<'_> {
+    pub(super) fn subnets_with_defaults(&mut self) -> Vec<Declared> {
+        let mut subnets = Vec::new();
+        let mut nodes = 0;
+        for (index, spec) in self.spec.network_spec.subnets.iter().enumerate() {
+            let path = format!("{NETWORK}.subnets[{index}]");
+            self.problems.require(spec.role.is_some(), format_args!("{path}.role"), "is required");
+            let role = spec.role.unwrap_or(SubnetRole::Node);
+            nodes += usize::from(role == SubnetRole::Node);
+            subnets.push(self.declare(path, role, spec, Some(nodes)));
+        }
+
+        let roles: Vec<_> = subnets.iter().map(|subnet| subnet.role).collect();
+        let lacks = |role| !roles.contains(&role) && !roles.contains(&SubnetRole::Cluster);
+        let mut add = |role, label| {
+            subnets.push(self.declare(
+                format!("{NETWORK}.subnets[default {label}]"),
+                role,
+                &SubnetSpec::default(),
+                None,
+            ));
+        };
+        if self.has_control_plane() && lacks(SubnetRole::ControlPlane) {
+            add(SubnetRole::ControlPlane, "control-plane");
+        }
+        if lacks(SubnetRole::Node) {
+            add(SubnetRole::Node, "node");
+        }
+
+        if let Some(bastion) = &self.spec.bastion_spec.azure_bastion
+            && !(is_unset(&bastion.subnet) && roles.contains(&SubnetRole::Bastion))
+        {
+            let path = "spec.bastionSpec.azureBastion.subnet".to_owned();
+            let is_bastion = bastion.subnet.role.is_none_or(|role| role == SubnetRole::Bastion);
+            self.problems.require(is_bastion, format_args!("{path}.role"), "must be \"bastion\"");
+            subnets.push(self.declare(path, SubnetRole::Bastion, &bastion.subnet, None));
+        }
+        subnets
+    }
+
+    /// `number` counts the node subnets that the spec declares, from 1.
+    fn declare(&self, path: String, role: SubnetRole, spec: &SubnetSpec, number: Option<usize>) -> Declared {
+        let defaults = self.defaults(role, number);
+        let mut spec = spec.clone();
+        let fill =
+            |field: &mut Option<String>, default: Option<String>| *field = given(field).map(str::to_owned).or(default);
+        fill(&mut spec.name, Some(defaults.name));
+        fill(&mut spec.security_group.name, defaults.security_group);
+        fill(&mut spec.route_table.name, defaults.route_table);
+        if spec.cidr_blocks.is_empty() {
+            spec.cidr_blocks.push(defaults.cidr);
+        }
+        // A NAT gateway serves only IPv4.
+        let wants_gateway = given(&spec.id).is_none() && !spec.cidr_blocks.iter().any(|block| block.contains(':'));
+        fill(&mut spec.nat_gateway.name, defaults.nat_gateway.filter(|_| wants_gateway));
+        Declared { path, role, spec }
+    }
+
+    fn defaults(&self, role: SubnetRole, number: Option<usize>) -> Defaults {
+        let named = |suffix: &str| format!("{}-{suffix}", self.cluster);
+        let numbered =
+            |suffix: &str| number.map_or_else(|| named(suffix), |number| named(&format!("{suffix}-{number}")));
+        match role {
+            SubnetRole::ControlPlane => Defaults {
+                name: named("controlplane-subnet"),
+                cidr: "10.0.0.0/16".into(),
+                security_group: Some(named("controlplane-nsg")),
+                route_table: Some(named("node-routetable")),
+                nat_gateway: None,
+            },
+            SubnetRole::Node => Defaults {
+                name: numbered("node-subnet"),
+                cidr: format!("10.{}.0.0/16", number.unwrap_or(1)),
+                security_group: Some(named("node-nsg")),
+                route_table: Some(named("node-routetable")),
+                nat_gateway: Some(numbered("node-natgw")),
+            },
+            SubnetRole::Cluster => Defaults {
+                name: named("subnet"),
+                cidr: "10.0.0.0/16".into(),
+                security_group: Some(named("nsg")),
+                route_table: Some(named("routetable")),
+                nat_gateway: Some(named("natgw")),
+            },
+            SubnetRole::Bastion => Defaults {
+                name: BASTION_SUBNET.into(),
+                cidr: "10.255.255.224/27".into(),
+                security_group: None,
+                route_table: None,
+                nat_gateway: None,
+            },
+        }
+    }
+}
+
+/// The item that hosts the control plane: the first with that role, or else the first shared one.
+pub(super) fn control_plane<T>(subnets: &[T], role: impl Fn(&T) -> SubnetRole) -> Option<&T> {
+    [SubnetRole::ControlPlane, SubnetRole::Cluster]
+        .into_iter()
+        .find_map(|wanted| subnets.iter().find(|subnet| role(subnet) == wanted))
+}
+
+/// The subnets grouped by the attachment that they name, in order and whatever its letter case.
+pub(super) fn sharing(
+    subnets: &[Declared],
+    name: impl Fn(&SubnetSpec) -> &Option<String>,
+) -> Vec<(&str, Vec<&Declared>)> {
+    let mut groups: Vec<(&str, Vec<&Declared>)> = Vec::new();
+    for subnet in subnets {
+        let Some(name) = given(name(&subnet.spec)) else { continue };
+        match groups.iter_mut().find(|(held, _)| held.eq_ignore_ascii_case(name)) {
+            Some((_, users)) => users.push(subnet),
+            None => groups.push((name, vec![subnet])),
+        }
+    }
+    groups
+}

@@ -1,0 +1,36 @@
+//! A cluster's network, from the spec of an `AzureCluster`.
+//!
+//! ```
+//! use capz_async::Owner;
+//! use capz_scope::cluster::{ClusterScope, ClusterSpec, SubnetRole, SubnetSpec};
+//!
+//! let spec = ClusterSpec::new("00000000-0000-0000-0000-000000000001", "westeurope")
+//!     .with_subnet(SubnetSpec::new(SubnetRole::Node, "workers").with_cidrs(["10.4.0.0/16"]));
+//! let cluster = ClusterScope::new(Owner::for_object("demo", "default", "demo"), &spec)?;
+//! assert_eq!(cluster.vnet_id().name(), "demo-vnet");
+//! # Ok::<(), capz_async::Error>(())
+//! ```
+
+mod graph;
+mod layout;
+mod options;
+mod outputs;
+mod scope;
+mod spec;
+
+pub use capz_services::network::{
+    Access, BastionSku, Direction, IpTag, PeeringProperties, Protocol, SecurityRule, ServiceEndpoint,
+};
+#[cfg(feature = "compute")]
+pub(crate) use layout::ClusterSubnet;
+pub use options::ClusterOptions;
+pub use outputs::{ClusterOutputs, SubnetOutputs};
+pub use scope::ClusterScope;
+pub use spec::{
+    AzureBastionSpec, BackendPoolSpec, BastionSpec, ClusterSpec, ExtendedLocation, FailureDomain, FrontendSpec,
+    LoadBalancerPort, LoadBalancerSpec, LoadBalancerType, NatGatewaySpec, NetworkSpec, PeeringSpec, PrivateDnsMode,
+    PrivateEndpointSpec, PrivateLinkConnectionSpec, PublicIpSpec, RouteTableSpec, SecurityGroupSpec, SubnetRole,
+    SubnetSpec, VnetSpec,
+};
+
+pub use crate::common::{ApiEndpoint, ObjectReference};

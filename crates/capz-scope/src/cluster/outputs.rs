@@ -1,0 +1,153 @@
+use std::{collections::BTreeMap, net::IpAddr};
+
+use capz_async::{Purpose, Report, Resource, ResourceId};
+use capz_conditions::{Condition, ConditionType, Conditions, Reason, Status};
+use ipnet::IpNet;
+use serde::Serialize;
+
+use super::{
+    ApiEndpoint, FailureDomain, SubnetRole,
+    graph::Zones,
+    layout::{ApiHost, ClusterSubnet, Layout},
+};
+use crate::common::is_unset;
+
+/// What a pass found out about a cluster.
+///
+/// A pass that is not [`ready`](Self::ready) may not have read everything, so a host keeps its
+/// earlier value for whatever is `None` or empty then.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterOutputs {
+    /// Whether Azure matches the spec.
+    pub ready: bool,
+    /// Where the API server will listen: the spec's own, or else known once the cluster is ready.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub control_plane_endpoint: Option<ApiEndpoint>,
+    /// The location's availability zones.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub failure_domains: BTreeMap<String, FailureDomain>,
+    /// The cluster's group.
+    #[serde(rename = "resourceGroupID")]
+    pub resource_group_id: ResourceId,
+    /// The virtual network.
+    #[serde(rename = "vnetID")]
+    pub vnet_id: ResourceId,
+    /// Its address space, as Azure holds it.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub vnet_cidr_blocks: Vec<IpNet>,
+    /// The subnets, declared ones first.
+    pub subnets: Vec<SubnetOutputs>,
+    /// The load balancers, the API server's first.
+    #[serde(rename = "loadBalancerIDs", skip_serializing_if = "is_unset")]
+    pub load_balancer_ids: Vec<ResourceId>,
+    /// The public addresses, by the name of their resource.
+    #[serde(rename = "publicIPs", skip_serializing_if = "is_unset")]
+    pub public_ips: BTreeMap<String, IpAddr>,
+}
+
+/// A subnet as Azure holds it, which for a brought one may differ from the spec.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SubnetOutputs {
+    /// The subnet.
+    pub id: ResourceId,
+    /// What it is for.
+    pub role: SubnetRole,
+    /// Its ranges.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub cidr_blocks: Vec<IpNet>,
+    /// Its security group.
+    #[serde(rename = "securityGroupID", skip_serializing_if = "is_unset")]
+    pub security_group_id: Option<ResourceId>,
+    /// Its route table.
+    #[serde(rename = "routeTableID", skip_serializing_if = "is_unset")]
+    pub route_table_id: Option<ResourceId>,
+    /// Its NAT gateway.
+    #[serde(rename = "natGatewayID", skip_serializing_if = "is_unset")]
+    pub nat_gateway_id: Option<ResourceId>,
+}
+
+impl ClusterOutputs {
+    pub(super) fn new(layout: &Layout, report: &Report) -> Self {
+        let ready = report.purpose() == Purpose::Apply && report.is_done();
+        let host = match &layout.api_host {
+            Some(ApiHost::Given(host)) => Some(host.as_str()),
+            Some(ApiHost::Named(host)) if ready => Some(host.as_str()),
+            Some(ApiHost::Of(ip)) if ready => body(report, ip)
+                .and_then(|ip| ip.text("properties.dnsSettings.fqdn").or(ip.text("properties.ipAddress"))),
+            _ => None,
+        };
+        let failure_domain = |zone: &String| {
+            let open = || FailureDomain { control_plane: true, ..FailureDomain::default() };
+            (zone.clone(), layout.failure_domains.get(zone).cloned().unwrap_or_else(open))
+        };
+        let address = |id: &ResourceId| {
+            Some((id.name().to_owned(), body(report, id)?.text("properties.ipAddress")?.parse().ok()?))
+        };
+        Self {
+            ready,
+            control_plane_endpoint: host.map(|host| ApiEndpoint::new(host, layout.api_port)),
+            failure_domains: report
+                .output::<Zones>()
+                .into_iter()
+                .flat_map(|zones| &zones.0)
+                .map(failure_domain)
+                .collect(),
+            resource_group_id: layout.group.id().clone(),
+            vnet_id: layout.vnet.id().clone(),
+            vnet_cidr_blocks: ranges(body(report, layout.vnet.id()), "properties.addressSpace"),
+            subnets: layout
+                .subnets
+                .iter()
+                .map(|subnet| SubnetOutputs::new(subnet, body(report, subnet.id())))
+                .collect(),
+            load_balancer_ids: layout.load_balancers.iter().map(|load_balancer| load_balancer.id().clone()).collect(),
+            public_ips: layout.public_ips.iter().filter_map(|ip| address(ip.id())).collect(),
+        }
+    }
+}
+
+impl SubnetOutputs {
+    fn new(subnet: &ClusterSubnet, body: Option<&Resource>) -> Self {
+        let link = |field| body?.text(&format!("properties.{field}.id"))?.parse().ok();
+        Self {
+            id: subnet.id().clone(),
+            role: subnet.role(),
+            cidr_blocks: ranges(body, "properties"),
+            security_group_id: link("networkSecurityGroup"),
+            route_table_id: link("routeTable"),
+            nat_gateway_id: link("natGateway"),
+        }
+    }
+}
+
+fn body<'a>(report: &'a Report, id: &ResourceId) -> Option<&'a Resource> {
+    report.get(id)?.resource()
+}
+
+/// The ranges in the object at `path`, in whichever of its two forms Azure gave them.
+fn ranges(body: Option<&Resource>, path: &str) -> Vec<IpNet> {
+    let Some(body) = body else { return Vec::new() };
+    let several = body.items(&format!("{path}.addressPrefixes"));
+    let only = body.get(&format!("{path}.addressPrefix")).filter(|_| several.is_empty());
+    several.iter().chain(only).filter_map(|range| range.as_str()?.parse().ok()).collect()
+}
+
+/// CAPZ's condition for the network as a whole: met once all is done, and until then the worst of the others.
+pub(super) fn network_infrastructure_ready(report: &Report) -> Condition {
+    let (kind, now) = (ConditionType::NETWORK_INFRASTRUCTURE_READY, report.finished_at());
+    if report.purpose() == Purpose::Apply && report.is_done() {
+        return Condition::met(kind, now);
+    }
+    let summary = Conditions::summarise(report.conditions().iter().cloned(), &[], now);
+    let worst = summary.get(&ConditionType::READY).filter(|ready| ready.status() == Status::False);
+    match worst.and_then(|worst| Some((worst.reason()?, worst.severity()?, worst.message()))) {
+        Some((reason, severity, message)) => {
+            Condition::unmet(kind, reason.clone(), severity, now).with_message(message)
+        }
+        None => Condition::unknown(kind, Reason::NOT_REPORTED, now),
+    }
+}

@@ -1,0 +1,112 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use capz_async::{Graph, Owner, Report, ResourceId, Result, Scope, Survey};
+use capz_conditions::Condition;
+
+use super::{ClusterOptions, ClusterOutputs, ClusterSpec, graph, layout::Layout, outputs};
+
+/// A cluster's group and network, ready to be applied, planned or deleted. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct ClusterScope {
+    owner: Owner,
+    layout: Arc<Layout>,
+}
+
+impl ClusterScope {
+    /// Applies the defaults and validates. The error lists every [problem](capz_async::Error::problems).
+    pub fn new(owner: Owner, spec: &ClusterSpec) -> Result<Self> {
+        Self::with_options(owner, spec, &ClusterOptions::new())
+    }
+
+    /// Like [`new`](Self::new), with the host's choices, which take part in validation.
+    pub fn with_options(owner: Owner, spec: &ClusterSpec, options: &ClusterOptions) -> Result<Self> {
+        let layout = Arc::new(Layout::new(owner.cluster_name(), spec, options)?);
+        Ok(Self { owner, layout })
+    }
+
+    /// What a pass found out, for the host's status.
+    pub fn outputs(&self, report: &Report) -> ClusterOutputs {
+        ClusterOutputs::new(&self.layout, report)
+    }
+
+    /// The cluster's resource group.
+    pub fn group_id(&self) -> &ResourceId {
+        self.layout.group.id()
+    }
+
+    /// The cluster's virtual network.
+    pub fn vnet_id(&self) -> &ResourceId {
+        self.layout.vnet.id()
+    }
+}
+
+/// What machines and pools derive their own resources from.
+#[cfg(feature = "compute")]
+mod membership {
+    use capz_services::{Placement, network::LoadBalancer};
+
+    use super::ClusterScope;
+    use crate::{cluster::ClusterSubnet, common::Environment};
+
+    impl ClusterScope {
+        pub(crate) fn name(&self) -> &str {
+            self.owner.cluster_name()
+        }
+
+        /// The location, edge zone and additional tags.
+        pub(crate) fn placement(&self) -> &Placement {
+            &self.layout.placement
+        }
+
+        pub(crate) fn environment(&self) -> Environment {
+            self.layout.environment
+        }
+
+        pub(crate) fn subnets(&self) -> &[ClusterSubnet] {
+            &self.layout.subnets
+        }
+
+        /// Whether the virtual network has an IPv6 range.
+        pub(crate) fn has_ipv6(&self) -> bool {
+            self.layout.vnet.cidrs().iter().any(|cidr| cidr.addr().is_ipv6())
+        }
+
+        pub(crate) fn is_api_private(&self) -> bool {
+            self.api_lb().is_some_and(|api| api.private_address().is_some())
+        }
+
+        /// Public or internal. There is none if the control plane is hosted elsewhere.
+        pub(crate) fn api_lb(&self) -> Option<&LoadBalancer> {
+            self.layout.load_balancers.api.as_ref()
+        }
+
+        /// The internal twin of a public API load balancer.
+        pub(crate) fn internal_lb(&self) -> Option<&LoadBalancer> {
+            self.layout.load_balancers.internal_twin.as_ref()
+        }
+
+        pub(crate) fn node_outbound_lb(&self) -> Option<&LoadBalancer> {
+            self.layout.load_balancers.node_outbound.as_ref()
+        }
+
+        pub(crate) fn control_plane_outbound_lb(&self) -> Option<&LoadBalancer> {
+            self.layout.load_balancers.control_plane_outbound.as_ref()
+        }
+    }
+}
+
+#[async_trait]
+impl Scope for ClusterScope {
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
+        graph::build(&self.layout, survey).await
+    }
+
+    fn conditions(&self, report: &Report) -> Vec<Condition> {
+        vec![outputs::network_infrastructure_ready(report)]
+    }
+}

@@ -1,0 +1,237 @@
+use std::net::IpAddr;
+
+use capz_async::{Context, Descriptor, Desired, Error, ErrorKind, Problem, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{API_VERSION, reference, set_if_some, strings};
+use crate::Placement;
+
+const FRONTENDS: &str = "frontendIPConfigurations";
+const PROBE: &str = "HTTPSProbe";
+const DEFAULT_IDLE_MINUTES: u8 = 4;
+
+#[derive(Clone, Debug)]
+struct Frontend {
+    id: ResourceId,
+    /// The public address, or the subnet of the private one.
+    upstream: ResourceId,
+    private_address: Option<IpAddr>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    name: String,
+    frontend_port: u16,
+    backend_port: u16,
+}
+
+/// A Standard load balancer with one backend pool. A public one also carries the pool's outbound
+/// traffic. Frontends, pools, rules, probes and NAT rules that others add are kept.
+#[derive(Clone, Debug)]
+pub struct LoadBalancer {
+    id: ResourceId,
+    placement: Placement,
+    pool: ResourceId,
+    frontends: Vec<Frontend>,
+    zones: Vec<String>,
+    rules: Vec<Rule>,
+    probe_port: Option<u16>,
+    idle_minutes: u8,
+    is_root: bool,
+}
+
+impl LoadBalancer {
+    /// The name of the rule that [`with_api_server`](Self::with_api_server) adds.
+    pub const API_SERVER_RULE: &str = "LBRuleHTTPS";
+
+    /// A load balancer with an empty pool. It needs a frontend.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, pool_name: &str) -> Result<Self> {
+        let id = group.resource("Microsoft.Network/loadBalancers", name)?;
+        Ok(Self {
+            pool: id.child("backendAddressPools", pool_name)?,
+            id,
+            placement: placement.clone(),
+            frontends: Vec::new(),
+            zones: Vec::new(),
+            rules: Vec::new(),
+            probe_port: None,
+            idle_minutes: DEFAULT_IDLE_MINUTES,
+            is_root: false,
+        })
+    }
+
+    /// Adds a frontend on a public address.
+    pub fn with_public_frontend(self, name: &str, public_ip: &ResourceId) -> Result<Self> {
+        self.with_frontend(name, public_ip, None)
+    }
+
+    /// Adds a frontend on a static address in `subnet`. Azure does not mix these with public ones.
+    pub fn with_private_frontend(self, name: &str, subnet: &ResourceId, address: IpAddr) -> Result<Self> {
+        self.with_frontend(name, subnet, Some(address))
+    }
+
+    /// Places the private frontends in these zones. A public frontend is where its address is.
+    #[must_use]
+    pub fn with_zones(self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { zones: strings(zones), ..self }
+    }
+
+    /// Forwards the first frontend's port to Kubernetes API servers, and probes their `/readyz`.
+    #[must_use]
+    pub fn with_api_server(self, frontend_port: u16, backend_port: u16) -> Self {
+        Self { probe_port: Some(backend_port), ..self }.with_rule(Self::API_SERVER_RULE, frontend_port, backend_port)
+    }
+
+    /// Forwards a TCP port of the first frontend, behind the API server's probe if there is one.
+    #[must_use]
+    pub fn with_rule(mut self, name: impl Into<String>, frontend_port: u16, backend_port: u16) -> Self {
+        self.rules.push(Rule { name: name.into(), frontend_port, backend_port });
+        self
+    }
+
+    /// Keeps idle connections for this long instead of 4 minutes.
+    #[must_use]
+    pub fn with_idle_minutes(self, idle_minutes: u8) -> Self {
+        Self { idle_minutes, ..self }
+    }
+
+    /// Makes it a [root](Descriptor::root) of its scope.
+    #[must_use]
+    pub fn root(self) -> Self {
+        Self { is_root: true, ..self }
+    }
+
+    /// The load balancer's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The ID of the pool that network interfaces join.
+    pub fn backend_pool_id(&self) -> &ResourceId {
+        &self.pool
+    }
+
+    /// The ID of the first frontend.
+    pub fn frontend_id(&self) -> Option<&ResourceId> {
+        self.frontends.first().map(|frontend| &frontend.id)
+    }
+
+    /// The address of the first frontend, if it is private.
+    pub fn private_address(&self) -> Option<IpAddr> {
+        self.frontends.first()?.private_address
+    }
+
+    fn with_frontend(mut self, name: &str, upstream: &ResourceId, private_address: Option<IpAddr>) -> Result<Self> {
+        self.frontends.push(Frontend {
+            id: self.id.child(FRONTENDS, name)?,
+            upstream: upstream.clone(),
+            private_address,
+        });
+        Ok(self)
+    }
+
+    fn frontend_body(&self, Frontend { id, upstream, private_address }: &Frontend) -> Value {
+        let Some(address) = private_address else {
+            return json!({"name": id.name(), "properties": {"publicIPAddress": reference(upstream)}});
+        };
+        let mut body = json!({
+            "name": id.name(),
+            "properties": {"subnet": reference(upstream), "privateIPAllocationMethod": "Static", "privateIPAddress": address},
+        });
+        set_if_some(&mut body["properties"], "privateIPAddressVersion", address.is_ipv6().then_some("IPv6"));
+        set_if_some(&mut body, "zones", (!self.zones.is_empty()).then(|| self.zones.clone()));
+        body
+    }
+
+    fn rule_body(&self, rule: &Rule, probe: Option<&ResourceId>) -> Value {
+        let mut properties = json!({
+            "protocol": "Tcp",
+            "frontendPort": rule.frontend_port,
+            "backendPort": rule.backend_port,
+            "frontendIPConfiguration": self.frontend_id().map(reference),
+            "backendAddressPool": reference(&self.pool),
+            // A frontend can serve an outbound rule only if no inbound rule does SNAT through it.
+            "disableOutboundSnat": true,
+            "enableFloatingIP": false,
+            "loadDistribution": "Default",
+            "idleTimeoutInMinutes": self.idle_minutes,
+        });
+        set_if_some(&mut properties, "probe", probe.map(reference));
+        json!({"name": rule.name, "properties": properties})
+    }
+
+    fn outbound_rule(&self) -> Option<Value> {
+        self.private_address().is_none().then(|| {
+            json!({
+                "name": "OutboundNATAllProtocols",
+                "properties": {
+                    "protocol": "All",
+                    FRONTENDS: self.frontends.iter().map(|frontend| reference(&frontend.id)).collect::<Value>(),
+                    "backendAddressPool": reference(&self.pool),
+                    "idleTimeoutInMinutes": self.idle_minutes,
+                },
+            })
+        })
+    }
+}
+
+fn probe_body(port: u16) -> Value {
+    json!({
+        "name": PROBE,
+        "properties": {"protocol": "Https", "port": port, "requestPath": "/readyz", "intervalInSeconds": 15, "probeThreshold": 1},
+    })
+}
+
+impl ResourceSpec for LoadBalancer {
+    fn describe(&self) -> Descriptor {
+        let descriptor = Descriptor::new(&self.id, API_VERSION)
+            .reported_as("loadbalancers", ConditionType::LOAD_BALANCERS_READY)
+            .after_all(self.frontends.iter().map(|frontend| &frontend.upstream))
+            .in_lane(&self.id);
+        if self.is_root { descriptor.root() } else { descriptor }
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        if self.frontends.is_empty() {
+            return Err(Error::new(ErrorKind::InvalidSpec, "a load balancer needs a frontend"));
+        }
+        let probe = self.probe_port.map(|_| self.id.child("probes", PROBE)).transpose()?;
+        Ok(rules(Desired::new(self.placement.body(json!({
+            "sku": {"name": "Standard"},
+            "properties": {
+                FRONTENDS: self.frontends.iter().map(|frontend| self.frontend_body(frontend)).collect::<Value>(),
+                "backendAddressPools": [{"name": self.pool.name()}],
+                "probes": Value::from_iter(self.probe_port.map(probe_body)),
+                "loadBalancingRules": self.rules.iter().map(|rule| self.rule_body(rule, probe.as_ref())).collect::<Value>(),
+                "outboundRules": Value::from_iter(self.outbound_rule()),
+            },
+        })))))
+    }
+
+    fn vet(&self, body: &Value) -> Result<()> {
+        let frontends = || body["properties"][FRONTENDS].as_array().into_iter().flatten();
+        let any_has = |field| frontends().any(|frontend| frontend["properties"][field].is_object());
+        if any_has("subnet") && any_has("publicIPAddress") {
+            let cause = "a load balancer is public or internal, and cannot change from one to the other";
+            return Err(Error::from_problems(
+                ErrorKind::Immutable,
+                [Problem::new(format!("properties.{FRONTENDS}"), cause)],
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired
+        .immutable("sku")
+        .keyed("properties.frontendIPConfigurations", "name")
+        .unordered("properties.frontendIPConfigurations[].zones")
+        .immutable("properties.frontendIPConfigurations[].zones")
+        .keyed("properties.backendAddressPools", "name")
+        .keyed("properties.probes", "name")
+        .keyed("properties.loadBalancingRules", "name")
+        .keyed("properties.outboundRules", "name")
+        .keyed("properties.outboundRules[].properties.frontendIPConfigurations", "id")
+}

@@ -1,0 +1,48 @@
+//! The kinds of `Microsoft.Network`.
+
+mod bastion;
+mod load_balancer;
+mod nat_gateway;
+mod peering;
+mod private_dns;
+mod private_endpoint;
+mod public_ip;
+mod route_table;
+mod security_group;
+mod security_rule;
+mod subnet;
+mod virtual_network;
+
+use capz_async::ResourceId;
+use serde_json::{Value, json};
+
+pub use bastion::{BastionHost, BastionSku};
+pub use load_balancer::LoadBalancer;
+pub use nat_gateway::NatGateway;
+pub use peering::{Peering, PeeringProperties};
+pub use private_dns::{PrivateDnsLink, PrivateDnsRecord, PrivateDnsZone};
+pub use private_endpoint::{PrivateEndpoint, PrivateLinkConnection};
+pub use public_ip::{IpTag, PublicIp};
+pub use route_table::RouteTable;
+pub use security_group::SecurityGroup;
+pub use security_rule::{Access, Direction, Protocol, SecurityRule};
+pub use subnet::{ServiceEndpoint, Subnet};
+pub use virtual_network::VirtualNetwork;
+
+pub(crate) const API_VERSION: &str = "2024-03-01";
+
+/// How one resource refers to another.
+pub(crate) fn reference(id: &ResourceId) -> Value {
+    json!({"id": id})
+}
+
+/// Sets a field of `object` only if there is a value: `null` would demand that it be absent.
+pub(crate) fn set_if_some(object: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        object[field] = value.into();
+    }
+}
+
+fn strings(items: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,65 @@
+use capz_async::{Contents, Context, Descriptor, Desired, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::json;
+
+use super::{API_VERSION, reference};
+use crate::Placement;
+
+/// A NAT gateway of the Standard SKU. Addresses that others add are kept. It is not deleted while
+/// another's subnet uses it.
+#[derive(Clone, Debug)]
+pub struct NatGateway {
+    id: ResourceId,
+    placement: Placement,
+    public_ip: ResourceId,
+    zone: Option<String>,
+}
+
+impl NatGateway {
+    /// A gateway that sends from `public_ip`.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, public_ip: &ResourceId) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Network/natGateways", name)?,
+            placement: placement.clone().with_name_tag(name),
+            public_ip: public_ip.clone(),
+            zone: None,
+        })
+    }
+
+    /// Pins it to a zone, which its address must be in too.
+    #[must_use]
+    pub fn with_zone(self, zone: impl Into<String>) -> Self {
+        Self { zone: Some(zone.into()), ..self }
+    }
+
+    /// The gateway's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The address that it sends from.
+    pub fn public_ip(&self) -> &ResourceId {
+        &self.public_ip
+    }
+}
+
+impl ResourceSpec for NatGateway {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("natgateways", ConditionType::NAT_GATEWAYS_READY)
+            .after(&self.public_ip)
+            .stays_while_holding(Contents::at("properties.subnets"))
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        Ok(rules(Desired::new(self.placement.regional_body(json!({
+            "sku": {"name": "Standard"},
+            "zones": self.zone.as_ref().map(|zone| [zone]),
+            "properties": {"publicIpAddresses": [reference(&self.public_ip)]},
+        })))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired.immutable("sku").immutable("zones").keyed("properties.publicIpAddresses", "id")
+}

@@ -1,0 +1,104 @@
+use capz_async::{Context, Descriptor, Desired, Ownership, Resource, ResourceId, ResourceSpec, Result, Target};
+use capz_conditions::ConditionType;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{API_VERSION, reference};
+
+/// What one direction of a peering permits. Whatever is unset is left to Azure.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PeeringProperties {
+    /// Accepts traffic that the remote network forwards for others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_forwarded_traffic: Option<bool>,
+    /// Lets the remote network use this one's gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_gateway_transit: Option<bool>,
+    /// Lets machines reach the remote network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_virtual_network_access: Option<bool>,
+    /// Uses the remote network's gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub use_remote_gateways: Option<bool>,
+}
+
+/// One direction of a peering, named `{source}-To-{remote}`. Traffic flows once both exist.
+#[derive(Clone, Debug)]
+pub struct Peering {
+    id: ResourceId,
+    source: ResourceId,
+    remote: ResourceId,
+    properties: PeeringProperties,
+    ownership: Ownership,
+}
+
+impl Peering {
+    /// The half that lies in the network `source`.
+    pub fn new(source: &ResourceId, remote: &ResourceId) -> Result<Self> {
+        Ok(Self {
+            id: source.child("virtualNetworkPeerings", &format!("{}-To-{}", source.name(), remote.name()))?,
+            source: source.clone(),
+            remote: remote.clone(),
+            properties: PeeringProperties::default(),
+            ownership: Ownership::Parent,
+        })
+    }
+
+    /// Says what it permits.
+    #[must_use]
+    pub fn with_properties(self, properties: PeeringProperties) -> Self {
+        Self { properties, ..self }
+    }
+
+    /// Counts as ours whenever the remote network is, so that it is found again if the State is
+    /// lost. Networks in different groups can share a name, so check [`leads_elsewhere`](Self::leads_elsewhere) first.
+    #[must_use]
+    pub fn owned_through_remote(self) -> Self {
+        Self { ownership: Ownership::Through(Target::new(&self.remote, API_VERSION)), ..self }
+    }
+
+    /// The peering's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The network that `existing` leads to, if that is not this peering's remote network.
+    pub fn leads_elsewhere(&self, existing: &Resource) -> Option<ResourceId> {
+        existing.text("properties.remoteVirtualNetwork.id")?.parse().ok().filter(|remote| *remote != self.remote)
+    }
+
+    /// Whether `existing` has lost its other half. It then carries no traffic and cannot be revived.
+    pub fn is_disconnected(existing: &Resource) -> bool {
+        existing.text("properties.peeringState").is_some_and(|state| state.eq_ignore_ascii_case("Disconnected"))
+    }
+}
+
+impl ResourceSpec for Peering {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("vnetpeerings", ConditionType::VNET_PEERING_READY)
+            .ownership(self.ownership.clone())
+            .after(&self.remote)
+            .in_lane(&self.source)
+            // Azure refuses a peering while the remote network is being written.
+            .in_lane(&self.remote)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let mut properties = json!(self.properties);
+        properties["remoteVirtualNetwork"] = reference(&self.remote);
+        Ok(rules(Desired::new(json!({"properties": properties}))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired
+        .immutable("properties.remoteVirtualNetwork")
+        .withdrawable("properties.allowForwardedTraffic")
+        .withdrawable("properties.allowGatewayTransit")
+        .withdrawable("properties.allowVirtualNetworkAccess")
+        .withdrawable("properties.useRemoteGateways")
+}

@@ -1,0 +1,130 @@
+use std::net::IpAddr;
+
+use capz_async::{
+    Contents, Context, Descriptor, Desired, Ownership, Query, Resource, ResourceId, ResourceSpec, Result,
+};
+use capz_conditions::ConditionType;
+use serde_json::json;
+
+use super::reference;
+use crate::Placement;
+
+const API_VERSION: &str = "2024-06-01";
+const SERVICE: &str = "privatedns";
+const LINKS: &str = "virtualNetworkLinks";
+const GLOBAL: &str = "global";
+const TTL_SECONDS: u32 = 300;
+
+/// A private DNS zone. It is not deleted while it holds another's link or record.
+#[derive(Clone, Debug)]
+pub struct PrivateDnsZone {
+    id: ResourceId,
+    placement: Placement,
+}
+
+impl PrivateDnsZone {
+    /// The zone for the domain `name`. Zones are global, so only the placement's tags count.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement) -> Result<Self> {
+        let id = group.resource("Microsoft.Network/privateDnsZones", name)?;
+        Ok(Self { id, placement: placement.clone().with_location(GLOBAL) })
+    }
+
+    /// The zone's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for PrivateDnsZone {
+    fn describe(&self) -> Descriptor {
+        let listing = |collection| Contents::listed_by(Query::children(&self.id, collection, API_VERSION));
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as(SERVICE, ConditionType::PRIVATE_DNS_ZONE_READY)
+            .stays_while_holding(listing(LINKS))
+            .stays_while_holding(listing("ALL").ignoring("Microsoft.Network/privateDnsZones/SOA"))
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        Ok(Desired::new(self.placement.regional_body(json!({}))))
+    }
+}
+
+/// Makes a private zone resolve in a virtual network, without registering its machines.
+#[derive(Clone, Debug)]
+pub struct PrivateDnsLink {
+    id: ResourceId,
+    placement: Placement,
+    vnet: ResourceId,
+}
+
+impl PrivateDnsLink {
+    /// The link `{vnet}-link` of `zone`. Only the placement's tags count.
+    pub fn new(zone: &ResourceId, vnet: &ResourceId, placement: &Placement) -> Result<Self> {
+        let id = zone.child(LINKS, &format!("{}-link", vnet.name()))?;
+        Ok(Self { id, placement: placement.clone().with_location(GLOBAL), vnet: vnet.clone() })
+    }
+
+    /// The link's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for PrivateDnsLink {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as(SERVICE, ConditionType::PRIVATE_DNS_LINK_READY)
+            .ownership(Ownership::Tagged)
+            .after(&self.vnet)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let properties = json!({"virtualNetwork": reference(&self.vnet), "registrationEnabled": false});
+        Ok(Desired::new(self.placement.regional_body(json!({"properties": properties})))
+            .immutable("properties.virtualNetwork"))
+    }
+}
+
+/// An `A` or `AAAA` record with one address.
+#[derive(Clone, Debug)]
+pub struct PrivateDnsRecord {
+    id: ResourceId,
+    address: IpAddr,
+}
+
+impl PrivateDnsRecord {
+    /// The record `name` of `zone`.
+    pub fn new(zone: &ResourceId, name: &str, address: IpAddr) -> Result<Self> {
+        Ok(Self { id: zone.child(if address.is_ipv4() { "A" } else { "AAAA" }, name)?, address })
+    }
+
+    /// The record's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// Whether `existing` holds this record's address.
+    pub fn is_answered_by(&self, existing: &Resource) -> bool {
+        let (list, field) = self.fields();
+        let records = existing.items(&format!("properties.{list}"));
+        records
+            .iter()
+            .filter_map(|record| record[field].as_str()?.parse().ok())
+            .any(|held: IpAddr| held == self.address)
+    }
+
+    fn fields(&self) -> (&'static str, &'static str) {
+        if self.address.is_ipv4() { ("aRecords", "ipv4Address") } else { ("aaaaRecords", "ipv6Address") }
+    }
+}
+
+impl ResourceSpec for PrivateDnsRecord {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION).reported_as(SERVICE, ConditionType::PRIVATE_DNS_RECORD_READY)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let (list, field) = self.fields();
+        Ok(Desired::new(json!({"properties": {"ttl": TTL_SECONDS, list: [{field: self.address}]}})))
+    }
+}

@@ -1,0 +1,129 @@
+use capz_async::{Context, Descriptor, Desired, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{API_VERSION, set_if_some, strings};
+use crate::Placement;
+
+/// A label that decides which range an address is drawn from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct IpTag {
+    /// The kind of tag, such as `RoutingPreference`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its value, such as `Internet`.
+    pub tag: String,
+}
+
+impl IpTag {
+    /// A tag of this kind and value.
+    pub fn new(kind: impl Into<String>, tag: impl Into<String>) -> Self {
+        Self { kind: kind.into(), tag: tag.into() }
+    }
+}
+
+/// A static public address of the Standard SKU.
+#[derive(Clone, Debug)]
+pub struct PublicIp {
+    id: ResourceId,
+    placement: Placement,
+    version: &'static str,
+    dns_name: Option<String>,
+    ip_tags: Vec<IpTag>,
+    zones: Vec<String>,
+    default_zones: Vec<String>,
+}
+
+impl PublicIp {
+    /// An IPv4 address.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Network/publicIPAddresses", name)?,
+            placement: placement.clone().with_name_tag(name),
+            version: "IPv4",
+            dns_name: None,
+            ip_tags: Vec::new(),
+            zones: Vec::new(),
+            default_zones: Vec::new(),
+        })
+    }
+
+    /// Makes it an IPv6 address.
+    #[must_use]
+    pub fn with_ipv6(self) -> Self {
+        Self { version: "IPv6", ..self }
+    }
+
+    /// Registers the first label of `dns_name` in the location's DNS domain.
+    #[must_use]
+    pub fn with_dns_name(self, dns_name: impl Into<String>) -> Self {
+        Self { dns_name: Some(dns_name.into()), ..self }
+    }
+
+    /// Adds IP tags, which cannot change later.
+    #[must_use]
+    pub fn with_ip_tags(mut self, tags: impl IntoIterator<Item = IpTag>) -> Self {
+        self.ip_tags.extend(tags);
+        self
+    }
+
+    /// Demands these zones. Zones cannot change, so an address that has others is an error.
+    #[must_use]
+    pub fn with_zones(self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { zones: strings(zones), ..self }
+    }
+
+    /// The zones to create it in when none are demanded. An existing address keeps its own, so
+    /// these may follow a location that gains a zone.
+    #[must_use]
+    pub fn with_default_zones(self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { default_zones: strings(zones), ..self }
+    }
+
+    /// The address's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The DNS name asked for.
+    pub fn dns_name(&self) -> Option<&str> {
+        self.dns_name.as_deref()
+    }
+}
+
+impl ResourceSpec for PublicIp {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION).reported_as("publicips", ConditionType::PUBLIC_IPS_READY).output()
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let mut properties = json!({"publicIPAddressVersion": self.version, "publicIPAllocationMethod": "Static"});
+        let dns = self.dns_name.as_ref().map(|name| json!({"domainNameLabel": name.split('.').next(), "fqdn": name}));
+        set_if_some(&mut properties, "dnsSettings", dns);
+        let ip_tags: Vec<Value> =
+            self.ip_tags.iter().map(|tag| json!({"ipTagType": tag.kind, "tag": tag.tag})).collect();
+        set_if_some(&mut properties, "ipTags", (!ip_tags.is_empty()).then_some(ip_tags));
+
+        let mut body = self.placement.body(json!({"sku": {"name": "Standard"}, "properties": properties}));
+        let zones = [&self.zones, &self.default_zones].into_iter().find(|zones| !zones.is_empty());
+        set_if_some(&mut body, "zones", zones.cloned());
+        let desired = rules(Desired::new(body));
+        Ok(if self.zones.is_empty() { desired.create_only("zones") } else { desired.immutable("zones") })
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired
+        .immutable("sku")
+        .immutable("properties.publicIPAddressVersion")
+        .keyed("properties.ipTags", "ipTagType")
+        .immutable("properties.ipTags")
+        .withdrawable("properties.dnsSettings")
+        .ignoring_case("properties.dnsSettings")
+        // Azure derives the full name from the label, whatever was sent.
+        .omitted_on_update("properties.dnsSettings.fqdn")
+}

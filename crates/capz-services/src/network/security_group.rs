@@ -1,0 +1,77 @@
+use std::collections::HashMap;
+
+use capz_async::{Contents, Context, Descriptor, Desired, Error, ErrorKind, Problem, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{API_VERSION, SecurityRule};
+use crate::Placement;
+
+/// A network security group. Our rules are matched by name and edited in place, and others' are
+/// kept. It is not deleted while another's subnet or interface uses it.
+#[derive(Clone, Debug)]
+pub struct SecurityGroup {
+    id: ResourceId,
+    placement: Placement,
+    rules: Vec<SecurityRule>,
+}
+
+impl SecurityGroup {
+    /// A group with only Azure's default rules.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement) -> Result<Self> {
+        let id = group.resource("Microsoft.Network/networkSecurityGroups", name)?;
+        Ok(Self { id, placement: placement.clone().with_name_tag(name), rules: Vec::new() })
+    }
+
+    /// Adds rules.
+    #[must_use]
+    pub fn with_rules(mut self, rules: impl IntoIterator<Item = SecurityRule>) -> Self {
+        self.rules.extend(rules);
+        self
+    }
+
+    /// The group's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for SecurityGroup {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("securitygroups", ConditionType::SECURITY_GROUPS_READY)
+            .stays_while_holding(Contents::at("properties.subnets"))
+            .stays_while_holding(Contents::at("properties.networkInterfaces"))
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let properties = json!({"securityRules": self.rules.iter().map(SecurityRule::body).collect::<Value>()});
+        Ok(rules(Desired::new(self.placement.regional_body(json!({"properties": properties})))))
+    }
+
+    fn vet(&self, body: &Value) -> Result<()> {
+        let mut holders = HashMap::new();
+        let clash = |rule: &Value| {
+            let (name, properties) = (rule["name"].as_str()?, &rule["properties"]);
+            let (direction, priority) =
+                (properties["direction"].as_str()?.to_lowercase(), properties["priority"].as_u64()?);
+            let holder = holders.insert((direction.clone(), priority), name.to_owned())?;
+            let cause =
+                format!("SecurityRuleConflict: {holder:?} and {name:?} both have {direction} priority {priority}");
+            Some(Problem::new("properties.securityRules", cause))
+        };
+        let rules = body["properties"]["securityRules"].as_array().into_iter().flatten();
+        let clashes: Vec<_> = rules.filter_map(clash).collect();
+        if clashes.is_empty() { Ok(()) } else { Err(Error::from_problems(ErrorKind::InvalidSpec, clashes)) }
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired
+        .keyed("properties.securityRules", "name")
+        .exact("properties.securityRules[].properties.description")
+        .unordered("properties.securityRules[].properties.sourceAddressPrefixes")
+        .unordered("properties.securityRules[].properties.sourcePortRanges")
+        .unordered("properties.securityRules[].properties.destinationAddressPrefixes")
+        .unordered("properties.securityRules[].properties.destinationPortRanges")
+}

@@ -1,0 +1,147 @@
+use capz_async::{Context, Descriptor, Desired, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{API_VERSION, reference, set_if_some, strings};
+use crate::placement::canonical_location;
+
+/// A subnet's direct route to an Azure service.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ServiceEndpoint {
+    /// The service, such as `Microsoft.Storage`.
+    pub service: String,
+    /// The locations of the service, or `*`.
+    #[serde(default)]
+    pub locations: Vec<String>,
+}
+
+impl ServiceEndpoint {
+    /// A route to `service` in these locations.
+    pub fn new(service: impl Into<String>, locations: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { service: service.into(), locations: strings(locations) }
+    }
+
+    fn body(&self) -> Value {
+        let locations: Vec<_> = self.locations.iter().map(|location| canonical_location(location)).collect();
+        json!({"service": self.service, "locations": locations})
+    }
+}
+
+/// A subnet. Delegations, and links or endpoints that others added, are kept.
+#[derive(Clone, Debug)]
+pub struct Subnet {
+    id: ResourceId,
+    vnet: ResourceId,
+    cidrs: Vec<IpNet>,
+    security_group: Option<ResourceId>,
+    route_table: Option<ResourceId>,
+    nat_gateway: Option<ResourceId>,
+    service_endpoints: Vec<ServiceEndpoint>,
+    may_join_brought_vnet: bool,
+}
+
+impl Subnet {
+    /// A subnet of `vnet`. Missing from a network that is not ours, it is an error.
+    pub fn new(vnet: &ResourceId, name: &str, cidrs: impl IntoIterator<Item = IpNet>) -> Result<Self> {
+        Ok(Self {
+            id: vnet.child("subnets", name)?,
+            vnet: vnet.clone(),
+            cidrs: cidrs.into_iter().collect(),
+            security_group: None,
+            route_table: None,
+            nat_gateway: None,
+            service_endpoints: Vec::new(),
+            may_join_brought_vnet: false,
+        })
+    }
+
+    /// Attaches a security group.
+    #[must_use]
+    pub fn with_security_group(self, id: impl Into<ResourceId>) -> Self {
+        Self { security_group: Some(id.into()), ..self }
+    }
+
+    /// Attaches a route table.
+    #[must_use]
+    pub fn with_route_table(self, id: impl Into<ResourceId>) -> Self {
+        Self { route_table: Some(id.into()), ..self }
+    }
+
+    /// Attaches a NAT gateway.
+    #[must_use]
+    pub fn with_nat_gateway(self, id: impl Into<ResourceId>) -> Self {
+        Self { nat_gateway: Some(id.into()), ..self }
+    }
+
+    /// Adds service endpoints.
+    #[must_use]
+    pub fn with_service_endpoints(mut self, endpoints: impl IntoIterator<Item = ServiceEndpoint>) -> Self {
+        self.service_endpoints.extend(endpoints);
+        self
+    }
+
+    /// Creates the subnet even in a network that is not ours.
+    #[must_use]
+    pub fn even_in_brought_vnet(self) -> Self {
+        Self { may_join_brought_vnet: true, ..self }
+    }
+
+    /// The subnet's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The ranges asked for.
+    pub fn cidrs(&self) -> &[IpNet] {
+        &self.cidrs
+    }
+
+    /// The security group, route table and NAT gateway that it refers to.
+    pub fn attachments(&self) -> impl Iterator<Item = &ResourceId> {
+        [&self.security_group, &self.route_table, &self.nat_gateway].into_iter().flatten()
+    }
+}
+
+impl ResourceSpec for Subnet {
+    fn describe(&self) -> Descriptor {
+        let descriptor = Descriptor::new(&self.id, API_VERSION)
+            .reported_as("subnets", ConditionType::SUBNETS_READY)
+            .embedded_in_parent("properties.subnets")
+            .in_lane(&self.vnet)
+            .after_all(self.attachments())
+            .output();
+        if self.may_join_brought_vnet { descriptor } else { descriptor.only_under_own_parent() }
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        // Azure refuses a body that has both forms.
+        let mut properties = match self.cidrs.as_slice() {
+            [only] => json!({"addressPrefix": only, "addressPrefixes": null}),
+            several => json!({"addressPrefix": null, "addressPrefixes": several}),
+        };
+        properties["serviceEndpoints"] = self.service_endpoints.iter().map(ServiceEndpoint::body).collect();
+        set_if_some(&mut properties, "networkSecurityGroup", self.security_group.as_ref().map(reference));
+        set_if_some(&mut properties, "routeTable", self.route_table.as_ref().map(reference));
+        set_if_some(&mut properties, "natGateway", self.nat_gateway.as_ref().map(reference));
+        Ok(rules(Desired::new(json!({"properties": properties}))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired
+        .unordered("properties.addressPrefixes")
+        .ignoring_case("properties.addressPrefix")
+        .ignoring_case("properties.addressPrefixes")
+        .withdrawable("properties.networkSecurityGroup")
+        .withdrawable("properties.routeTable")
+        .withdrawable("properties.natGateway")
+        .keyed("properties.serviceEndpoints", "service")
+        .ignoring_case("properties.serviceEndpoints")
+        // Azure adds the paired region for some services.
+        .members("properties.serviceEndpoints[].locations")
+}

@@ -1,0 +1,119 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+const ROLE_TAG: &str = "sigs.k8s.io_cluster-api-provider-azure_role";
+const NAME_TAG: &str = "Name";
+
+/// Azure tags, by key.
+pub type Tags = BTreeMap<String, String>;
+
+/// Where a resource lives and how it is tagged: the top of every body.
+///
+/// The engine adds the ownership tags.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement {
+    location: String,
+    edge_zone: Option<String>,
+    tags: Tags,
+}
+
+impl Placement {
+    /// A place in `location`, written as `westeurope` or `West Europe`.
+    pub fn new(location: &str) -> Self {
+        Self { location: canonical_location(location), edge_zone: None, tags: Tags::new() }
+    }
+
+    /// Moves to another location, keeping the tags.
+    #[must_use]
+    pub fn with_location(self, location: &str) -> Self {
+        Self { location: canonical_location(location), ..self }
+    }
+
+    /// Places the kinds that support it in an edge zone of the location.
+    #[must_use]
+    pub fn with_edge_zone(self, name: impl Into<String>) -> Self {
+        Self { edge_zone: Some(name.into()), ..self }
+    }
+
+    /// Stays in the region itself.
+    #[must_use]
+    pub fn without_edge_zone(self) -> Self {
+        Self { edge_zone: None, ..self }
+    }
+
+    /// Adds a tag. Like ARM, this takes keys that differ only in case for the same key.
+    #[must_use]
+    pub fn with_tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        let key = key.into();
+        let folded = key.to_lowercase();
+        self.tags.retain(|held, _| held.to_lowercase() != folded);
+        self.tags.insert(key, value.into());
+        self
+    }
+
+    /// Adds tags, which win over earlier ones.
+    #[must_use]
+    pub fn with_tags(self, tags: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        tags.into_iter().fold(self, |placement, (key, value)| placement.with_tag(key, value))
+    }
+
+    /// Adds CAPZ's role tag, with a value such as `common`, `control-plane` or `node`.
+    #[must_use]
+    pub fn with_role(self, role: &str) -> Self {
+        self.with_tag(ROLE_TAG, role)
+    }
+
+    /// Adds CAPZ's `Name` tag.
+    #[must_use]
+    pub fn with_name_tag(self, name: &str) -> Self {
+        self.with_tag(NAME_TAG, name)
+    }
+
+    /// The location, in lower case and without spaces.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// The edge zone, if any.
+    pub fn edge_zone(&self) -> Option<&str> {
+        self.edge_zone.as_deref()
+    }
+
+    /// The tags so far.
+    pub fn tags(&self) -> &Tags {
+        &self.tags
+    }
+
+    /// The object `fields` with `location`, `tags` and `extendedLocation` added.
+    pub(crate) fn body(&self, fields: Value) -> Value {
+        // Null rather than absent, so that leaving an edge zone is refused instead of ignored.
+        let edge_zone = self.edge_zone.as_ref().map(|name| json!({"name": name, "type": "EdgeZone"}));
+        let mut body = self.regional_body(fields);
+        body["extendedLocation"] = json!(edge_zone);
+        body
+    }
+
+    /// Like [`body`](Self::body), for a kind that edge zones do not offer.
+    pub(crate) fn regional_body(&self, mut fields: Value) -> Value {
+        fields["location"] = json!(self.location);
+        fields["tags"] = json!(self.tags);
+        fields
+    }
+}
+
+pub(crate) fn canonical_location(location: &str) -> String {
+    location.split_whitespace().collect::<String>().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_tag_replaces_one_that_differs_only_in_case() {
+        let placement = Placement::new("West Europe").with_tags([("name", "theirs"), ("team", "a")]).with_name_tag("n");
+        let expected = json!({"location": "westeurope", "tags": {"Name": "n", "team": "a"}});
+        assert_eq!(placement.regional_body(json!({})), expected);
+    }
+}
