@@ -1,7 +1,7 @@
 //! Azure's regions.
 
 use super::Checked;
-use crate::{ArmError, world::Write};
+use crate::{ArmError, json, world::Write};
 
 const WITH_ZONES: &str = "australiaeast austriaeast belgiumcentral brazilsouth canadacentral centralindia \
     centralus centraluseuap chilecentral chinanorth3 eastasia eastus eastus2 eastus2euap francecentral \
@@ -37,7 +37,7 @@ pub(super) fn normalise(write: &mut Write<'_>) -> Checked {
     let location = canonical(sent);
     if location.is_empty() {
         let message = "The location property is required for this definition.";
-        let optional = !id.is_group() && !id.is_top_level();
+        let optional = !id.is_group() && !id.is_top_level() || id.namespace() == "Microsoft.Authorization";
         return if optional { Ok(()) } else { Err(ArmError::gateway(400, "LocationRequired", message)) };
     }
     let (unknown, moved) = if id.is_group() {
@@ -55,5 +55,26 @@ pub(super) fn normalise(write: &mut Write<'_>) -> Checked {
         return Err(ArmError::gateway(409, moved, message));
     }
     write.set("/location", location);
+    normalise_edge_zone(write)
+}
+
+fn normalise_edge_zone(write: &mut Write<'_>) -> Checked {
+    if write.body.get("extendedLocation").is_none() {
+        return Ok(());
+    }
+    let name = canonical(write.text("/extendedLocation/name"));
+    if name.is_empty() || write.text("/extendedLocation/type").is_empty() {
+        let message = "An extended location needs a name and a type.";
+        return Err(ArmError::gateway(400, "InvalidExtendedLocation", message));
+    }
+    if !write.text("/extendedLocation/type").eq_ignore_ascii_case("EdgeZone") {
+        return Ok(());
+    }
+    if !json::items(&write.body, "/zones").is_empty() {
+        let message = "A resource in an edge zone cannot have availability zones.";
+        return Err(ArmError::gateway(400, "InvalidExtendedLocation", message));
+    }
+    write.set("/extendedLocation/name", name);
+    write.set("/extendedLocation/type", "EdgeZone");
     Ok(())
 }

@@ -29,13 +29,16 @@ mod groups;
 mod locations;
 mod network;
 mod normalise;
+mod private_dns;
 mod refusals;
+mod role_assignments;
 mod skus;
 mod table;
+mod tags;
 
 use std::{collections::HashMap, sync::LazyLock};
 
-pub(crate) use self::{normalise::check_tags, refusals::*, table::*};
+pub(crate) use self::{normalise::check_tags, refusals::*, role_assignments::assign_identity, table::*};
 use crate::{
     ArmError,
     http::{Call, Reply},
@@ -47,9 +50,9 @@ use crate::{
 /// the resources above the path are known to exist.
 type Interceptor = fn(&mut World, &Call, &Id) -> Option<Result<Reply, ArmError>>;
 
-static TABLES: &[&[Kind]] = &[groups::KINDS, network::KINDS];
+static TABLES: &[&[Kind]] = &[groups::KINDS, network::KINDS, private_dns::KINDS, role_assignments::KINDS];
 
-static INTERCEPTORS: &[Interceptor] = &[groups::intercept, skus::intercept];
+static INTERCEPTORS: &[Interceptor] = &[groups::intercept, private_dns::intercept, skus::intercept, tags::intercept];
 
 static BY_TYPE: LazyLock<HashMap<String, &Kind>> = LazyLock::new(|| {
     let kinds = TABLES.iter().copied().flatten();

@@ -297,7 +297,6 @@ impl Reference {
         Self { at, to, bond: Bond::Holds }
     }
 
-    #[allow(dead_code, reason = "no kind has a loose reference yet")]
     pub(crate) const fn loose(at: &'static str, to: &'static str) -> Self {
         Self { at, to, bond: Bond::Loose }
     }

@@ -113,6 +113,7 @@ impl World {
         };
         kind.normalise(&mut write)?;
         (kind.prepare)(self, &mut write)?;
+        kinds::assign_identity(self, &mut write);
         let links = self.link(&id, &mut write.body)?;
         write.links.extend(links);
         kind.check_immutable(&write)?;

@@ -1,5 +1,9 @@
 //! The simulator's own tests, through its public API and raw HTTP.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
+mod attachments;
+mod faults;
 mod network;
+mod private_dns;
+mod resource_manager;
 mod support;

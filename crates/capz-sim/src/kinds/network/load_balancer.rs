@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    BACKEND_POOL, ENTRY, FRONTEND, INLINE, NAT_RULE, NETWORK, NIC_CONFIGURATION, PUBLIC_IP, SUBNET, addresses, at_once,
-    check_range, clash, public_ip,
+    BACKEND_POOL, ENTRY, FRONTEND, INLINE, NAT_RULE, NETWORK, NIC_CONFIGURATION, PUBLIC_IP, SAME_EDGE_ZONE, SAME_ZONES,
+    SUBNET, addresses, at_once, check_range, clash, public_ip,
 };
 use crate::{
     ArmError,
@@ -35,10 +35,7 @@ pub(super) const BALANCERS: Kind = Kind {
     delete: Timing::accepted(6, Some(10)),
     defaults: || json!({ "sku": { "name": "Basic", "tier": "Regional" } }),
     enums: &[("/sku/name", &["Basic", "Standard", "Gateway"])],
-    immutable: &[
-        ("/sku/name", 400, "LoadBalancerSkuCannotBeChanged"),
-        ("/extendedLocation", 400, "ExtendedLocationCannotBeChanged"),
-    ],
+    immutable: &[("/sku/name", 400, "LoadBalancerSkuCannotBeChanged"), SAME_EDGE_ZONE],
     embedded: &[
         Embedded::new("/properties/frontendIPConfigurations", "frontendIPConfigurations"),
         Embedded::new("/properties/backendAddressPools", "backendAddressPools"),
@@ -57,7 +54,7 @@ pub(super) const FRONTENDS: Kind = Kind {
     name: FRONTEND,
     defaults: || json!({ "properties": { "privateIPAllocationMethod": "Dynamic" } }),
     enums: addresses::ENUMS,
-    immutable: &[("/zones", 400, "ResourceAvailabilityZonesCannotBeModified")],
+    immutable: &[SAME_ZONES],
     references: &[
         Reference::holding("/properties/publicIPAddress", PUBLIC_IP),
         Reference::holding("/properties/subnet", SUBNET),

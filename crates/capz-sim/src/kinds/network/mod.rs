@@ -1,8 +1,12 @@
 //! Microsoft.Network, apart from private DNS.
 
 mod addresses;
+mod bastion;
 mod load_balancer;
 mod nat_gateway;
+mod nic;
+mod peering;
+mod private_endpoint;
 mod public_ip;
 mod route_table;
 mod security_group;
@@ -50,9 +54,20 @@ pub(super) static KINDS: &[Kind] = &[
     load_balancer::OUTBOUND_RULES,
     load_balancer::NAT_RULES,
     load_balancer::NAT_POOLS,
+    nic::INTERFACES,
+    nic::IP_CONFIGURATIONS,
+    peering::PEERINGS,
+    bastion::HOSTS,
+    bastion::IP_CONFIGURATIONS,
+    private_endpoint::ENDPOINTS,
+    private_endpoint::CONNECTIONS,
+    private_endpoint::MANUAL_CONNECTIONS,
 ];
 
 const GUID: &str = "/properties/resourceGuid";
+
+const SAME_ZONES: (&str, u16, &str) = ("/zones", 400, "ResourceAvailabilityZonesCannotBeModified");
+const SAME_EDGE_ZONE: (&str, u16, &str) = ("/extendedLocation", 400, "ExtendedLocationCannotBeChanged");
 
 /// A PUT that answers `Succeeded`, and carries `Azure-AsyncOperation` all the same.
 const fn at_once(status: u16) -> Timing {

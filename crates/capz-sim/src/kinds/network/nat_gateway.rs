@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NAT_GATEWAY, NETWORK, PUBLIC_IP, SUBNET, check_range, public_ip};
+use super::{NAT_GATEWAY, NETWORK, PUBLIC_IP, SAME_ZONES, SUBNET, check_range, public_ip};
 use crate::{
     ArmError, json,
     kinds::{BackReference, Checked, Kind, Reference, Timing},
@@ -21,10 +21,7 @@ pub(super) const GATEWAYS: Kind = Kind {
         })
     },
     enums: &[("/sku/name", &["Standard", "StandardV2"])],
-    immutable: &[
-        ("/sku/name", 400, "NatGatewaySkuCannotBeChanged"),
-        ("/zones", 400, "ResourceAvailabilityZonesCannotBeModified"),
-    ],
+    immutable: &[("/sku/name", 400, "NatGatewaySkuCannotBeChanged"), SAME_ZONES],
     references: &[Reference::holding("/properties/publicIpAddresses/*", PUBLIC_IP)],
     back_references: &[BackReference::many("/properties/subnets", &[SUBNET])],
     in_use: (400, "InUseNatGatewayCannotBeDeleted"),

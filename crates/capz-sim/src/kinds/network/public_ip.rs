@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use serde_json::json;
 
-use super::{GUID, IP_CONFIGURATIONS, NAT_GATEWAY, NETWORK, PUBLIC_IP, check_range};
+use super::{GUID, IP_CONFIGURATIONS, NAT_GATEWAY, NETWORK, PUBLIC_IP, SAME_EDGE_ZONE, SAME_ZONES, check_range};
 use crate::{
     ArmError,
     id::Id,
@@ -42,8 +42,8 @@ pub(super) const ADDRESSES: Kind = Kind {
     read_only: &[GUID, ADDRESS],
     immutable: &[
         ("/sku/name", 400, "PublicIPAddressSkuCannotBeChanged"),
-        ("/zones", 400, "ResourceAvailabilityZonesCannotBeModified"),
-        ("/extendedLocation", 400, "ExtendedLocationCannotBeChanged"),
+        SAME_ZONES,
+        SAME_EDGE_ZONE,
         (VERSION, 400, "PublicIPAddressVersionCannotBeChanged"),
         ("/properties/ipTags", 400, "IpTagsCannotBeModified"),
     ],

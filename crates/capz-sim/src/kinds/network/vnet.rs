@@ -4,7 +4,8 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::{
-    IP_CONFIGURATIONS, NAT_GATEWAY, NETWORK, PRIVATE_ENDPOINT, ROUTE_TABLE, SECURITY_GROUP, SUBNET, VNET,
+    IP_CONFIGURATIONS, NAT_GATEWAY, NETWORK, PRIVATE_ENDPOINT, ROUTE_TABLE, SAME_EDGE_ZONE, SECURITY_GROUP, SUBNET,
+    VNET,
     addresses::{address_space, overlap, subnet_prefixes},
     at_once,
 };
@@ -26,7 +27,7 @@ pub(super) const VNETS: Kind = Kind {
     delete: Timing::accepted(1, Some(10)),
     defaults: || json!({ "properties": { "privateEndpointVNetPolicies": "Disabled", "enableDdosProtection": false } }),
     required: &[("/properties/addressSpace/addressPrefixes/0", "VnetAddressSpaceMissing")],
-    immutable: &[("/extendedLocation", 400, "ExtendedLocationCannotBeChanged")],
+    immutable: &[SAME_EDGE_ZONE],
     embedded: &[
         Embedded { omitted: KEPT, ..Embedded::new("/properties/subnets", "subnets") },
         Embedded { omitted: KEPT, ..Embedded::new("/properties/virtualNetworkPeerings", "virtualNetworkPeerings") },
@@ -39,6 +40,7 @@ pub(super) const VNETS: Kind = Kind {
         super::prepare(world, write)
     },
     check: check_prefixes,
+    removed: super::peering::disconnect_from,
     ..NETWORK
 };
 
