@@ -51,8 +51,12 @@ impl Answer {
     /// A header's value, unless it is absent or blank.
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         // `Headers::get_optional_str` builds an error, with a backtrace if those are on, for each miss.
-        let (_, value) = self.headers.iter().find(|(held, _)| **held == name)?;
-        Some(value.as_str().trim()).filter(|value| !value.is_empty())
+        let (_, value) = self.headers().find(|(held, _)| *held == name)?;
+        Some(value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     pub(crate) fn body_len(&self) -> usize {

@@ -1,4 +1,4 @@
-//! The one way to ARM: authorise, send, and turn a refusal into an error.
+//! The one way to ARM: authorise, check the budget, send, and turn a refusal into an error.
 //!
 //! Requests go straight to the transport. azure_core's pipeline would buffer a body of any size
 //! and log whole URLs, and its retries would hide throttling from the engine.
@@ -6,7 +6,8 @@
 use std::{sync::Arc, time::Duration};
 
 use azure_core::http::{HttpClient, Method, Request};
-use capz_async::{Precondition, Result};
+use capz_async::{Error, ErrorKind, Precondition, Result};
+use metrics::counter;
 use serde_json::Value;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -16,6 +17,7 @@ use crate::{
     answer::Answer,
     auth::Tokens,
     refusal::refused,
+    throttle::{Demand, Step, Throttle},
 };
 
 const USER_AGENT: &str = concat!("capz-rs/", env!("CARGO_PKG_VERSION"));
@@ -23,6 +25,7 @@ const USER_AGENT: &str = concat!("capz-rs/", env!("CARGO_PKG_VERSION"));
 /// A request that lacks only its token.
 pub(crate) struct Call {
     request: Request,
+    step: Step,
 }
 
 impl Call {
@@ -30,15 +33,16 @@ impl Call {
         let mut request = Request::new(url.into_url(), method);
         request.insert_header("user-agent", USER_AGENT);
         request.insert_header("accept", "application/json");
-        Self { request }
+        Self { request, step: Step::First }
     }
 
     pub(crate) fn get(url: ArmUrl) -> Self {
         Self::new(Method::Get, url)
     }
 
+    /// Marks a request that finishes what an earlier one of the same call began.
     pub(crate) fn continuing(self) -> Self {
-        self
+        Self { step: Step::Later, ..self }
     }
 
     pub(crate) fn body(mut self, body: Option<&Value>) -> Self {
@@ -65,14 +69,15 @@ impl Call {
 }
 
 /// For a variant that a newer engine knows and this client does not.
-pub(crate) fn unsupported(what: impl std::fmt::Debug) -> capz_async::Error {
-    capz_async::Error::new(capz_async::ErrorKind::InvalidSpec, format!("this client cannot send {what:?}"))
+pub(crate) fn unsupported(what: impl std::fmt::Debug) -> Error {
+    Error::new(ErrorKind::InvalidSpec, format!("this client cannot send {what:?}"))
 }
 
 pub(crate) struct Connection {
     addresses: Addresses,
     transport: Arc<dyn HttpClient>,
     tokens: Tokens,
+    throttle: Throttle,
     deadline: Duration,
 }
 
@@ -83,7 +88,7 @@ impl Connection {
         tokens: Tokens,
         deadline: Duration,
     ) -> Self {
-        Self { addresses, transport, tokens, deadline }
+        Self { addresses, transport, tokens, throttle: Throttle::default(), deadline }
     }
 
     pub(crate) fn addresses(&self) -> &Addresses {
@@ -91,22 +96,40 @@ impl Connection {
     }
 
     /// Sends one request. Any answer but a 2xx is an error.
-    pub(crate) async fn send(&self, Call { mut request }: Call) -> Result<Answer> {
+    pub(crate) async fn send(&self, Call { mut request, step }: Call) -> Result<Answer> {
         let deadline = Instant::now() + self.deadline;
+        // First, so that a failed sign-in spends no quota, and a slow one does not bunch requests up.
         let token = self.tokens.get(deadline).await?;
+        let demand = Demand::new(request.method(), request.url());
+        let kind = demand.kind.label();
+        let count_throttled = |by| counter!("capz_arm_throttled_total", "kind" => kind, "by" => by).increment(1);
+        let permit = self.throttle.admit(demand, step).inspect_err(|_| count_throttled("budget"))?;
+
         let correlation_id = Uuid::new_v4().to_string();
         request.insert_header("authorization", token.header());
         request.insert_header("x-ms-client-request-id", &correlation_id);
         request.insert_header("x-ms-correlation-request-id", &correlation_id);
-
         let answer = Answer::fetch(&*self.transport, &request, deadline).await;
-        let status = answer.as_ref().ok().map(|answer| answer.status);
+
+        let status = answer.as_ref().map_or_else(|_| "none".to_owned(), |answer| answer.status.to_string());
         // The path alone: the query of a polling URL is a signature.
         tracing::debug!(method = %request.method(), path = request.url().path(), status, correlation_id, "ARM request");
+        counter!("capz_arm_requests_total", "kind" => kind, "status" => status).increment(1);
+
         let answer = answer?;
-        if answer.status == 401 {
-            self.tokens.forget(&token);
+        self.throttle.observe(&permit, &answer);
+        if answer.is_success() {
+            return Ok(answer);
         }
-        if answer.is_success() { Ok(answer) } else { Err(refused(&answer)) }
+        let refusal = refused(&answer);
+        match (answer.status, refusal.kind()) {
+            (429, ErrorKind::Throttled) => {
+                count_throttled("azure");
+                return Err(self.throttle.pause(&permit, &answer, refusal));
+            }
+            (401, _) => self.tokens.forget(&token),
+            _ => {}
+        }
+        Err(refusal)
     }
 }

@@ -20,6 +20,7 @@ mod connection;
 mod operation;
 mod paging;
 mod refusal;
+mod throttle;
 mod transport;
 
 pub use auth::Credential;

@@ -1,0 +1,11 @@
+//! The client against scripted servers, in process and on loopback.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod fleet;
+mod loopback;
+mod observability;
+mod operations;
+mod requests;
+mod sign_in;
+mod support;
+mod throttling;
