@@ -111,6 +111,11 @@ impl ArmError {
         Self::new(status, code).with_message(message).shaped(Shape::Gateway)
     }
 
+    /// Network's 429, whose real cause is in its detail.
+    pub(crate) fn retryable(cause: &str, message: impl Into<String>) -> Self {
+        Self::new(429, "RetryableError").with_message("A retryable error occurred.").with_detail(cause, message)
+    }
+
     /// The ending of an operation that a later one has overtaken.
     pub(crate) fn superseded() -> Self {
         Self::conflict("Canceled", "Operation was canceled.").with_detail(

@@ -6,7 +6,7 @@ use crate::{
     ArmError,
     http::{Call, Reply},
     id::Id,
-    identity, kinds,
+    identity, kinds, sign_in,
     world::{Attempt, Pace, Poll, Verb, World},
 };
 
@@ -50,13 +50,27 @@ impl Route {
 }
 
 pub(crate) fn answer(world: &mut World, call: &Call, route: &Route) -> Result<Reply, ArmError> {
+    if route.path.as_ref().map_or(true, Id::is_subscription)
+        && let Some(reply) = sign_in::answer(world, call)
+    {
+        return reply;
+    }
     identity::authenticate(world, call)?;
     let path = route.path.clone()?;
+    let mut verdict = world.charge(call.method, route.purpose, route.subject.as_ref().unwrap_or(&path));
+    let reply = match verdict.refusal.take() {
+        Some(refusal) => Err(refusal),
+        None => dispatch(world, call, path, route.poll.as_ref()),
+    };
+    Ok(verdict.report(reply.unwrap_or_else(Reply::from)))
+}
+
+fn dispatch(world: &mut World, call: &Call, path: Id, poll: Option<&Poll>) -> Result<Reply, ArmError> {
     let Some(api_version) = call.query("api-version") else {
         let message = "The api-version query parameter (?api-version=) is required for all requests.";
         return Err(ArmError::gateway(400, "MissingApiVersionParameter", message));
     };
-    if let Some(poll) = &route.poll {
+    if let Some(poll) = poll {
         return world.poll(call, poll);
     }
     world.find_scope(&path, call.horizon)?;

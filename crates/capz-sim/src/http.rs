@@ -1,6 +1,6 @@
 //! Requests and answers, independent of how they travel.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use azure_core::http::Method;
 use percent_encoding::percent_decode_str;
@@ -80,7 +80,7 @@ impl Call {
 #[derive(Debug)]
 pub(crate) struct Reply {
     pub(crate) status: u16,
-    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) headers: Vec<(Cow<'static, str>, String)>,
     pub(crate) body: Body,
 }
 
@@ -101,7 +101,8 @@ impl Reply {
     }
 
     /// Sets a header.
-    pub(crate) fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
+    pub(crate) fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
+        let name = name.into();
         self.headers.retain(|(existing, _)| *existing != name);
         self.headers.push((name, value.into()));
         self

@@ -24,13 +24,18 @@ pub(crate) fn issue(world: &World, lifetime: Duration) -> String {
     )
 }
 
-/// Whether `token` is one of ours that has run out. Other tokens never do.
-pub(crate) fn has_expired(world: &World, token: &str) -> bool {
-    let validity = token.rsplit_once(".sim").and_then(|(_, signature)| {
-        let (generation, expiry) = signature.split_once('-')?;
-        u64::from_str_radix(generation, 16).ok().zip(u64::from_str_radix(expiry, 16).ok())
-    });
-    validity.is_some_and(|(generation, expiry)| generation < world.token_generation || expiry <= world.now().as_secs())
+/// The generation and expiry of a token that [`issue`] made. Other tokens never expire.
+fn validity(token: &str) -> Option<(u64, u64)> {
+    let (generation, expiry) = token.rsplit_once(".sim")?.1.split_once('-')?;
+    u64::from_str_radix(generation, 16).ok().zip(u64::from_str_radix(expiry, 16).ok())
+}
+
+pub(crate) fn has_run_out(world: &World, token: &str) -> bool {
+    validity(token).is_some_and(|(_, expiry)| expiry <= world.now().as_secs())
+}
+
+fn has_expired(world: &World, token: &str) -> bool {
+    has_run_out(world, token) || validity(token).is_some_and(|(generation, _)| generation < world.token_generation)
 }
 
 pub(crate) fn authenticate(world: &World, call: &Call) -> Result<(), ArmError> {

@@ -11,6 +11,8 @@
 //! | Act as another writer | [`Simulator::put`], [`Simulator::edit`], [`Simulator::delete`], [`Simulator::before`] |
 //! | See what Azure holds | [`Simulator::get`], [`Simulator::ids`], [`Simulator::secret`] |
 //! | See what was sent | [`Simulator::requests`], [`Simulator::writes`] |
+//! | Keep a world between runs | [`Simulator::save`], [`Simulator::restore`] |
+//! | Serve other processes | `Server`, with the feature `serve` |
 //!
 //! ```
 //! use capz_sim::{ArmError, Simulator, When};
@@ -38,7 +40,12 @@ mod kinds;
 mod log;
 mod other_writer;
 mod random;
+#[cfg(feature = "serve")]
+mod server;
+mod sign_in;
 mod simulator;
+mod snapshot;
+mod throttle;
 mod transport;
 mod world;
 
@@ -46,4 +53,7 @@ pub use azure_core::http::Method;
 pub use error::ArmError;
 pub use faults::{Fault, Injection, When};
 pub use log::LoggedRequest;
+#[cfg(feature = "serve")]
+pub use server::Server;
 pub use simulator::Simulator;
+pub use snapshot::SnapshotError;

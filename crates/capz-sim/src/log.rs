@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::gateway::Purpose;
 
+/// Is told of each request as it is answered.
+pub(crate) type Observer = dyn Fn(&LoggedRequest) + Send + Sync;
+
 /// One request that reached the simulator, with how it was answered.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

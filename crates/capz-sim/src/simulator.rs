@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{LoggedRequest, faults::Rules, id::Id, kinds, transport::InProcess, world::World};
+use crate::{LoggedRequest, faults::Rules, id::Id, identity, kinds, sign_in, transport::InProcess, world::World};
 
 /// A simulated Azure. Clones share one world, in which every subscription ID exists.
 ///
@@ -70,6 +70,13 @@ impl Simulator {
         self
     }
 
+    /// Lifts the request limits of ARM, Network and Compute, which are otherwise enforced.
+    #[must_use]
+    pub fn without_throttling(self) -> Self {
+        self.state().world.settings.throttle = None;
+        self
+    }
+
     /// Keeps no request log, so that long runs stay flat in memory.
     #[must_use]
     pub fn without_log(self) -> Self {
@@ -87,7 +94,13 @@ impl Simulator {
         Arc::new(InProcess(self.clone()))
     }
 
-    /// An ARM endpoint to give a client. Its domain is reserved, so it can reach no real host.
+    /// A federated token to exchange at the simulator's token endpoint, as workload identity does.
+    /// After an hour it is refused with `AADSTS700024`.
+    pub fn client_assertion(&self) -> String {
+        identity::issue(&self.state().world, sign_in::TOKEN_LIFETIME)
+    }
+
+    /// An ARM endpoint and login authority to give a client. Its domain is reserved, so it can reach no real host.
     pub fn endpoint(&self) -> &str {
         "https://management.azure.invalid"
     }

@@ -31,12 +31,12 @@ impl HttpClient for InProcess {
         };
         let header = |name| request.headers().get_optional_string(&HeaderName::from_static(name));
         let call = Call::new(request.method(), request.url().clone(), header, body);
-        let Some(reply) = self.0.exchange(call).await else {
+        let Some(reply) = self.0.exchange(call, None).await else {
             return refuse(ErrorKind::Io, "the connection was reset");
         };
         let mut headers = Headers::new();
         for (name, value) in reply.headers {
-            headers.insert(name, value);
+            headers.insert(name.into_owned(), value);
         }
         Ok(AsyncRawResponse::from_bytes(reply.status.into(), headers, reply.body.into_bytes()))
     }

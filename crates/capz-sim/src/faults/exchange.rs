@@ -12,20 +12,33 @@ use crate::{
     LoggedRequest, Simulator,
     gateway::{self, Purpose, Route},
     http::{Body, Call, Reply},
-    json, random,
+    json,
+    log::Observer,
+    random,
     simulator::State,
     world::{Twist, World},
 };
 
 impl Simulator {
     /// Answers a request. `None` is a dropped connection.
-    pub(crate) async fn exchange(&self, call: Call) -> Option<Reply> {
+    pub(crate) async fn exchange(&self, mut call: Call, observer: Option<&Observer>) -> Option<Reply> {
         let (route, hooks) = self.state().arrive(&call);
-        // Hooks and rewrites are the test's own code, and may call back: the state is not locked.
+        // Hooks, observers and rewrites are the test's own code, and may call back: the state is not locked.
         for hook in hooks {
             hook.lock().unwrap_or_else(PoisonError::into_inner)(self);
         }
-        let (mut reply, effect) = self.state().answer(call, &route);
+        let (mut reply, effect, entry) = {
+            let mut state = self.state();
+            let (reply, effect) = state.answer(&mut call, &route);
+            let entry = state.entry(call, &route, reply.as_ref());
+            if let Some(log) = &mut state.log {
+                log.push(entry.clone());
+            }
+            (reply, effect, entry)
+        };
+        if let Some(observer) = observer {
+            observer(&entry);
+        }
         match effect {
             Some(Effect::Block(delivery) | Effect::Apply(delivery)) => match delivery {
                 Delivery::After(delay) => tokio::time::sleep(delay).await,
@@ -56,7 +69,7 @@ impl State {
         (route, hooks)
     }
 
-    fn answer(&mut self, mut call: Call, route: &Route) -> (Option<Reply>, Option<Effect>) {
+    fn answer(&mut self, call: &mut Call, route: &Route) -> (Option<Reply>, Option<Effect>) {
         let (number, effect) = self.pick_fault(call.method, route).unzip();
         match &effect {
             Some(Effect::Lag(window)) => call.horizon = Some(self.world.horizon(*window)),
@@ -66,7 +79,7 @@ impl State {
             Some(Effect::Twist(twist)) => call.twist = Some(twist.clone()),
             _ => {}
         }
-        let mut apply = || gateway::answer(&mut self.world, &call, route).unwrap_or_else(Reply::from);
+        let mut apply = || gateway::answer(&mut self.world, call, route).unwrap_or_else(Reply::from);
         let reply = match &effect {
             Some(Effect::Refuse(error)) => Some(error.clone().into()),
             Some(Effect::Raw(status, bytes)) => Some(Reply { body: Body::Raw(bytes.clone()), ..Reply::empty(*status) }),
@@ -75,7 +88,7 @@ impl State {
                 apply();
                 None
             }
-            Some(Effect::Header(name, value)) => Some(apply().with(name, value)),
+            Some(Effect::Header(name, value)) => Some(apply().with(*name, value)),
             _ => Some(apply()),
         };
         let started_nothing = reply.as_ref().is_some_and(|reply| reply.status >= 204);
@@ -84,7 +97,12 @@ impl State {
         {
             rule.hit();
         }
-        (self.record(call, route, reply), effect)
+        self.request_count += 1;
+        let mut reply = reply.map(|reply| reply.with("x-ms-request-id", random::guid(0, self.request_count)));
+        if let Some(reply) = reply.as_mut().filter(|_| call.method == Method::Head) {
+            reply.body = Body::Empty;
+        }
+        (reply, effect)
     }
 
     fn pick_fault(&mut self, method: Method, route: &Route) -> Option<(u64, Effect)> {
@@ -105,28 +123,19 @@ impl State {
         picked
     }
 
-    fn record(&mut self, call: Call, route: &Route, reply: Option<Reply>) -> Option<Reply> {
-        self.request_count += 1;
-        let method = call.method;
-        if let Some(log) = &mut self.log {
-            log.push(LoggedRequest {
-                method,
-                url: call.url.into(),
-                id: route.subject.as_ref().map(ToString::to_string).unwrap_or_default(),
-                status: reply.as_ref().map(|reply| reply.status),
-                error_code: reply.as_ref().and_then(error_code),
-                if_match: call.preconditions.if_match,
-                if_none_match: call.preconditions.if_none_match,
-                body: call.body,
-                time: self.world.timestamp(),
-                purpose: route.purpose,
-            });
+    fn entry(&self, call: Call, route: &Route, reply: Option<&Reply>) -> LoggedRequest {
+        LoggedRequest {
+            method: call.method,
+            url: call.url.into(),
+            id: route.subject.as_ref().map(ToString::to_string).unwrap_or_default(),
+            status: reply.map(|reply| reply.status),
+            error_code: reply.and_then(error_code),
+            if_match: call.preconditions.if_match,
+            if_none_match: call.preconditions.if_none_match,
+            body: call.body,
+            time: self.world.timestamp(),
+            purpose: route.purpose,
         }
-        let mut reply = reply?.with("x-ms-request-id", random::guid(0, self.request_count));
-        if method == Method::Head {
-            reply.body = Body::Empty;
-        }
-        Some(reply)
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) use self::{
     stage::Write,
     submit::{Attempt, Pace},
 };
-use crate::{id::Id, kinds, random};
+use crate::{id::Id, kinds, random, throttle::Throttle};
 
 /// 2026-01-01T00:00:00Z.
 const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -46,11 +46,13 @@ pub(crate) struct World {
 pub(crate) struct Settings {
     pub(crate) page_size: usize,
     pub(crate) operation_time: Option<Duration>,
+    /// `None` while limits are off.
+    pub(crate) throttle: Option<Throttle>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { page_size: 100, operation_time: None }
+        Self { page_size: 100, operation_time: None, throttle: Some(Throttle::default()) }
     }
 }
 

@@ -62,9 +62,7 @@ impl World {
                 return Err(if state == "Failed" || reference.bond == Bond::Loose {
                     error
                 } else {
-                    ArmError::new(429, "RetryableError")
-                        .with_message("A retryable error occurred.")
-                        .with_detail(error.code(), error.message())
+                    ArmError::retryable(error.code(), error.message())
                 });
             }
         }

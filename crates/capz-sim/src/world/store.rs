@@ -119,6 +119,16 @@ impl World {
         self.store.resources.values()
     }
 
+    /// The subscriptions that hold anything.
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &str> {
+        let ids = &self.store.resources;
+        let first = std::iter::successors(ids.keys().next(), |id| {
+            let past = format!("/subscriptions/{}0", id.subscription());
+            ids.range::<str, _>((Bound::Included(past.as_str()), Bound::Unbounded)).next().map(|(id, _)| id)
+        });
+        first.map(Id::subscription)
+    }
+
     /// Everything below `id` at any depth, by ID.
     pub(crate) fn below(&self, id: &Id) -> impl Iterator<Item = &Resource> + use<'_> {
         // `0` is the character after `/`.

@@ -6,4 +6,9 @@ mod faults;
 mod network;
 mod private_dns;
 mod resource_manager;
+#[cfg(feature = "serve")]
+mod server;
+mod sign_in;
+mod snapshot;
 mod support;
+mod throttling;

@@ -112,10 +112,7 @@ fn gate(world: &mut World, attempt: &Attempt) -> Result<Gate, ArmError> {
     } else {
         let why =
             format!("Operation {} is updating resource {root}. The call can be retried in 11 seconds.", operation.name);
-        ArmError::new(429, "RetryableError")
-            .with_message("A retryable error occurred.")
-            .with_detail("RetryableErrorDueToAnotherOperation", why)
-            .with_retry_after(Duration::from_secs(11))
+        ArmError::retryable("RetryableErrorDueToAnotherOperation", why).with_retry_after(Duration::from_secs(11))
     })
 }
 
