@@ -118,11 +118,13 @@ impl Reconciler {
     }
 
     /// One pass towards what `scope` wants, pruning what it no longer does.
+    #[must_use = "a pass may be unfinished or have failed"]
     pub async fn apply(&self, scope: &dyn Scope, store: &mut dyn Store) -> Report {
         self.pass(scope, Purpose::Apply, store).await
     }
 
     /// One pass towards deleting everything of `scope` that is ours. Once it is done the State is empty.
+    #[must_use = "a pass may be unfinished or have failed"]
     pub async fn delete(&self, scope: &dyn Scope, store: &mut dyn Store) -> Report {
         self.pass(scope, Purpose::Delete, store).await
     }

@@ -29,6 +29,7 @@ impl Until {
 impl Reconciler {
     /// Repeats [`apply`](Self::apply), sleeping on tokio's clock in between, and shows each report
     /// to `on_pass`. It gives the last one, which may be unfinished.
+    #[must_use = "a pass may be unfinished or have failed"]
     pub async fn apply_until(
         &self,
         scope: &dyn Scope,
@@ -40,6 +41,7 @@ impl Reconciler {
     }
 
     /// Repeats [`delete`](Self::delete), as [`apply_until`](Self::apply_until) repeats `apply`.
+    #[must_use = "a pass may be unfinished or have failed"]
     pub async fn delete_until(
         &self,
         scope: &dyn Scope,

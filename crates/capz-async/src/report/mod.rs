@@ -61,7 +61,6 @@ impl ResourceReport {
 
 /// The result of one pass over a scope. It displays as a line per resource.
 #[derive(Clone)]
-#[must_use = "a pass may be unfinished or have failed"]
 pub struct Report {
     pub(crate) purpose: Purpose,
     pub(crate) at: Timestamp,

@@ -1,0 +1,22 @@
+//! The simulator, and a reconciler that is connected to it.
+//!
+//! Run tests with `#[tokio::test(start_paused = true)]`, and hours of operations take no real time.
+
+pub use capz_sim::*;
+
+use crate::{
+    Reconciler, Result,
+    arm::{ArmClient, ArmClientBuilder, Cloud},
+};
+
+/// A reconciler whose real client talks to `simulator`, on the simulator's clock.
+pub fn reconciler(simulator: &Simulator) -> Result<Reconciler> {
+    let clock = simulator.clone();
+    Ok(Reconciler::new(client(simulator)?.build()?).with_clock(move || clock.now()))
+}
+
+/// A client for `simulator`, for setting further options.
+pub fn client(simulator: &Simulator) -> Result<ArmClientBuilder> {
+    Ok(ArmClient::builder(Cloud::custom(simulator.endpoint())?, simulator.credential())
+        .transport(simulator.transport()))
+}

@@ -1,0 +1,4 @@
+//! The engine's own promises, shown with plain JSON specs.
+
+mod fixture;
+mod story;

@@ -1,0 +1,6 @@
+//! The engine, the client and the scopes together, on the simulator in virtual time.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, unreachable_pub)]
+
+mod engine;
+mod support;

@@ -1,0 +1,123 @@
+//! Drops a create, an update and a delete at every request and every save, and restarts.
+//!
+//! While iterating, `CAPZ_SWEEP_STRIDE=7` tries only every seventh point.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use capz::{
+    Purpose, Until,
+    sim::{Fault, Method, When},
+};
+use tokio::sync::Notify;
+
+use super::{
+    Edition, Host, Snapshot, Story,
+    faulty_store::{FaultyStore, Moment},
+    host::repeat,
+    story::{assert_clean, assert_no_foreign_write, begin},
+};
+
+const PHASES: [(Purpose, Edition); 3] =
+    [(Purpose::Apply, Edition::First), (Purpose::Apply, Edition::Edited), (Purpose::Delete, Edition::Edited)];
+
+/// Counted from 1 within the phase.
+#[derive(Clone, Copy, Debug)]
+enum Crash {
+    Request(usize, Moment),
+    Save(u64, Moment),
+}
+
+pub async fn run(story: &dyn Story) {
+    let stride = std::env::var("CAPZ_SWEEP_STRIDE").map_or(1, |stride| stride.parse().unwrap());
+    for (phase, (purpose, edition)) in PHASES.into_iter().enumerate() {
+        let (mut host, _) = before_phase(story, phase).await;
+        let saves_before = host.store.save_count();
+        host.finish(&*story.scope(edition, &host.azure), purpose).await;
+        let (expected, puts) = (story.end_state(&host.azure), repeated_puts(&host, None));
+
+        let mut crashes = Vec::new();
+        for (index, request) in host.azure.requests().iter().filter(|request| !request.id.is_empty()).enumerate() {
+            crashes.push(Crash::Request(index + 1, Moment::Before));
+            // A read has no effect to be before or after.
+            crashes.extend(request.is_write().then_some(Crash::Request(index + 1, Moment::After)));
+        }
+        let saves = 1..=host.store.save_count() - saves_before;
+        crashes.extend(saves.flat_map(|save| [Moment::Before, Moment::After].map(|moment| Crash::Save(save, moment))));
+        assert!(!host.writes().is_empty(), "{purpose:?} of {edition:?} writes nothing, so the sweep shows nothing");
+
+        for crash in crashes.into_iter().step_by(stride) {
+            let when = format!("{purpose:?} of {edition:?}, crashed at {crash:?}");
+            let (mut host, theirs) = before_phase(story, phase).await;
+            crash_at(crash, &mut host, story, phase).await;
+            host.restart();
+            let scope = story.scope(edition, &host.azure);
+            let report = repeat(&host.reconciler, &*scope, purpose, &mut host.store, forever()).await;
+            assert!(report.is_done(), "{when}: never finished:\n{report}");
+
+            story.end_state(&host.azure).assert_same(&expected, &when);
+            assert_no_foreign_write(&host, &theirs, &when);
+            if phase == 0 {
+                assert_eq!(repeated_puts(&host, Some(crash)), puts, "{when}: a create was sent twice");
+            }
+            if purpose == Purpose::Apply {
+                // What the crash may have dropped from the State shows as a leak.
+                host.destroy(&*scope).await;
+            }
+            assert_clean(&host, &theirs, |id| story.stays(id), &when).await;
+        }
+    }
+}
+
+async fn before_phase(story: &dyn Story, phase: usize) -> (Host, Snapshot) {
+    let (mut host, theirs) = begin(story).await;
+    for (purpose, edition) in &PHASES[..phase] {
+        host.finish(&*story.scope(*edition, &host.azure), *purpose).await;
+    }
+    host.azure.clear_log();
+    host.restart();
+    (host, theirs)
+}
+
+async fn crash_at(crash: Crash, host: &mut Host, story: &dyn Story, phase: usize) {
+    let (purpose, edition) = PHASES[phase];
+    let scope = story.scope(edition, &host.azure);
+    let hung_request = match crash {
+        Crash::Request(n, Moment::Before) => Some(host.azure.inject(When::any().nth(n), Fault::hang_before())),
+        Crash::Request(n, Moment::After) => Some(host.azure.inject(When::any().nth(n), Fault::hang_after())),
+        Crash::Save(..) => None,
+    };
+    let (hung_save, mut saves) = (Arc::new(Notify::new()), 0);
+    let strike = |moment| {
+        saves += u64::from(moment == Moment::Before);
+        let signal = matches!(crash, Crash::Save(n, at) if n == saves && at == moment).then(|| Arc::clone(&hung_save));
+        async move {
+            let Some(signal) = signal else { return Ok(()) };
+            signal.notify_one();
+            std::future::pending().await
+        }
+    };
+    let mut store = FaultyStore { inner: host.store.clone(), strike };
+    let hung = async {
+        match &hung_request {
+            Some(injection) => injection.reached().await,
+            None => hung_save.notified().await,
+        }
+    };
+    tokio::select! {
+        _ = repeat(&host.reconciler, &*scope, purpose, &mut store, forever()) => panic!("{crash:?} was never reached"),
+        () = hung => host.azure.lift_all(),
+    }
+}
+
+fn forever() -> Until {
+    Until::done(Duration::from_secs(6 * 3600))
+}
+
+/// The resources that took more than one PUT. One that got no answer took effect only if it hung after.
+fn repeated_puts(host: &Host, crash: Option<Crash>) -> BTreeSet<String> {
+    let hung_after = matches!(crash, Some(Crash::Request(_, Moment::After)));
+    let mut seen = BTreeSet::new();
+    let puts = host.azure.writes().into_iter().filter(|write| write.method == Method::Put);
+    let effective = puts.filter(|put| put.status.map_or(hung_after, |status| status < 300));
+    effective.map(|put| put.id.to_lowercase()).filter(|id| !seen.insert(id.clone())).collect()
+}
