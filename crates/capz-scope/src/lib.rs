@@ -7,6 +7,10 @@
 pub mod cluster;
 #[cfg(feature = "network")]
 mod common;
+#[cfg(feature = "compute")]
+mod compute;
+#[cfg(feature = "compute")]
+pub mod machine;
 pub mod rollout;
 #[cfg(feature = "network")]
 mod validate;

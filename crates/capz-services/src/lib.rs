@@ -3,12 +3,16 @@
 //! Each says what one kind of resource should look like, and has no client and no loop. Build one
 //! with `Kind::new(..)` and its `with_*` methods, then add it to a graph or reconcile it alone.
 
+#[cfg(feature = "compute")]
+pub mod compute;
 mod group;
 #[cfg(feature = "network")]
 pub mod network;
 mod placement;
+mod provider_id;
 mod skus;
 
 pub use group::ResourceGroup;
 pub use placement::{Placement, Tags};
+pub use provider_id::ProviderId;
 pub use skus::{Sku, Skus};

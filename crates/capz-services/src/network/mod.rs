@@ -1,6 +1,8 @@
 //! The kinds of `Microsoft.Network`.
 
 mod bastion;
+mod inbound_nat_rule;
+mod interface;
 mod load_balancer;
 mod nat_gateway;
 mod peering;
@@ -17,6 +19,8 @@ use capz_async::ResourceId;
 use serde_json::{Value, json};
 
 pub use bastion::{BastionHost, BastionSku};
+pub use inbound_nat_rule::InboundNatRule;
+pub use interface::NetworkInterface;
 pub use load_balancer::LoadBalancer;
 pub use nat_gateway::NatGateway;
 pub use peering::{Peering, PeeringProperties};

@@ -1,0 +1,150 @@
+//! Managed identities and their role.
+
+use capz_async::{ResourceId, Result, Target};
+use capz_services::compute::{Identity, RoleAssignment};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    common::given,
+    validate::{Problems, quoted},
+};
+
+const ROLE: &str = "spec.systemAssignedIdentityRole";
+const USER_IDENTITIES: &str = "spec.userAssignedIdentities";
+
+/// The kind of a machine's managed identity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum VmIdentity {
+    /// It has none.
+    #[default]
+    None,
+    /// One of its own, with the role in `systemAssignedIdentityRole`.
+    SystemAssigned,
+    /// Those in `userAssignedIdentities`.
+    UserAssigned,
+}
+
+/// An identity that exists already.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct UserAssignedIdentity {
+    /// Its resource ID, with or without `azure://`.
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+}
+
+impl UserAssignedIdentity {
+    /// The identity with this ID.
+    pub fn new(id: &ResourceId) -> Self {
+        Self { provider_id: format!("azure://{id}") }
+    }
+}
+
+/// What a system-assigned identity may do. Nothing is granted by default: an empty one grants no role.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SystemAssignedIdentityRole {
+    /// The role definition's ID, or just the UUID that it ends in.
+    #[serde(rename = "definitionID", default, skip_serializing_if = "Option::is_none")]
+    pub definition_id: Option<String>,
+    /// The ID of the subscription, group or resource that the role covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The assignment's name, a UUID. By default it derives from the scope, the role and the machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl SystemAssignedIdentityRole {
+    /// Grants the role with this definition over `scope`.
+    pub fn new(definition_id: impl Into<String>, scope: &ResourceId) -> Self {
+        Self { definition_id: Some(definition_id.into()), scope: Some(scope.to_string()), name: None }
+    }
+}
+
+/// A role that has been checked, and awaits its holder.
+#[derive(Clone, Debug)]
+pub(crate) struct Grant {
+    role: Uuid,
+    scope: ResourceId,
+    name: Option<Uuid>,
+}
+
+impl Grant {
+    pub(crate) fn to(&self, holder: &Target) -> Result<RoleAssignment> {
+        match self.name {
+            Some(name) => RoleAssignment::named(name, holder.clone(), self.role, &self.scope),
+            None => RoleAssignment::new(holder.clone(), self.role, &self.scope),
+        }
+    }
+}
+
+/// The identity fields at the top of a spec.
+pub(crate) struct IdentityFields<'a> {
+    pub(crate) kind: Option<VmIdentity>,
+    pub(crate) user_assigned: &'a [UserAssignedIdentity],
+    pub(crate) role: Option<&'a SystemAssignedIdentityRole>,
+    pub(crate) role_assignment_name: &'a Option<String>,
+}
+
+impl IdentityFields<'_> {
+    pub(crate) fn resolve(&self, problems: &mut Problems) -> (Identity, Option<Grant>) {
+        let kind = self.kind.unwrap_or_default();
+        problems.require(
+            self.user_assigned.is_empty() != (kind == VmIdentity::UserAssigned),
+            USER_IDENTITIES,
+            "must list an identity when identity is UserAssigned, and only then",
+        );
+        if kind == VmIdentity::SystemAssigned {
+            return (Identity::SystemAssigned, self.grant(problems));
+        }
+        let cause = "has no use unless identity is SystemAssigned";
+        problems.require(self.role.is_none_or(|role| *role == SystemAssignedIdentityRole::default()), ROLE, cause);
+        problems.require(given(self.role_assignment_name).is_none(), "spec.roleAssignmentName", cause);
+        (if kind == VmIdentity::None { Identity::None } else { Identity::UserAssigned(self.ids(problems)) }, None)
+    }
+
+    fn ids(&self, problems: &mut Problems) -> Vec<ResourceId> {
+        let path = |index| format!("{USER_IDENTITIES}[{index}].providerID");
+        let texts = self.user_assigned.iter().map(|identity| identity.provider_id.trim_start_matches("azure://"));
+        problems.distinct(texts.clone(), path);
+        let kind = "Microsoft.ManagedIdentity/userAssignedIdentities";
+        texts.enumerate().filter_map(|(index, text)| problems.resource_id(path(index), text, kind)).collect()
+    }
+
+    fn grant(&self, problems: &mut Problems) -> Option<Grant> {
+        let Some(role) = self.role else {
+            // CAPZ would make the identity a Contributor to the whole subscription.
+            problems.add(ROLE, "is required with SystemAssigned: give a definitionID and a scope, or {} for no role");
+            return None;
+        };
+        let older_name = given(self.role_assignment_name);
+        if *role == SystemAssignedIdentityRole::default() && older_name.is_none() {
+            return None;
+        }
+        let cause = "cannot be set beside systemAssignedIdentityRole.name";
+        problems.require(older_name.is_none() || given(&role.name).is_none(), "spec.roleAssignmentName", cause);
+        let name = match older_name {
+            Some(name) => uuid(problems, "spec.roleAssignmentName", name),
+            None => given(&role.name).and_then(|name| uuid(problems, &format!("{ROLE}.name"), name)),
+        };
+        let (definition_path, scope_path) = (format!("{ROLE}.definitionID"), format!("{ROLE}.scope"));
+        let (definition, scope) = (given(&role.definition_id), given(&role.scope));
+        problems.require(definition.is_some(), &definition_path, "is required");
+        problems.require(scope.is_some(), &scope_path, "is required");
+        let role = definition.and_then(|id| uuid(problems, &definition_path, id.rsplit('/').next()?));
+        let scope = scope.and_then(|scope| problems.accept(scope_path, scope.parse()));
+        Some(Grant { role: role?, scope: scope?, name })
+    }
+}
+
+fn uuid(problems: &mut Problems, path: &str, text: &str) -> Option<Uuid> {
+    text.parse().inspect_err(|_| problems.add(path, format!("{} is not a UUID", quoted(text)))).ok()
+}

@@ -1,0 +1,211 @@
+//! Decides, pass by pass, which of a machine's resources go into its graph.
+
+use capz_async::{
+    Context, Descriptor, Desired, Error, ErrorKind, Graph, Owner, Purpose, ResourceSpec, Result, Scope, Standing,
+    Survey,
+};
+use capz_services::{
+    Skus, Tags,
+    compute::{AvailabilitySet, Extension, VirtualMachine, VmExtension},
+    network::NetworkInterface,
+};
+
+use super::{
+    MachineScope,
+    decisions::{self, Awaited, Decisions},
+    layout::Layout,
+};
+use crate::compute;
+
+/// The cluster's tags as the availability set was last seen to have them.
+const SET_TAGS: &str = "availabilitySetTags";
+
+/// Tells the conditions that the VM is in an availability set which this pass did not read.
+pub(super) struct SettledAvailabilitySet;
+
+pub(super) async fn build(scope: &MachineScope, survey: &Survey<'_>) -> Result<Graph> {
+    let layout = &scope.layout;
+    let recalled: Option<Decisions> = survey.recall(Decisions::KEY)?;
+    if survey.purpose() == Purpose::Delete {
+        let name = recalled.and_then(|it| it.availability_set).or_else(|| scope.availability_set_name());
+        let mut parts = Parts::new(scope, Decisions { availability_set: name, ..Decisions::default() })?;
+        if let Some(set) = parts.availability_set.clone() {
+            parts.graph.add(set);
+        }
+        return parts.finish(survey).await;
+    }
+
+    let vm = layout.vm.describe();
+    let decisions = match (survey.standing(&vm).await?, recalled) {
+        (Standing::Absent, _) => return for_new_vm(scope, survey).await,
+        (Standing::Ours, Some(decisions)) => decisions,
+        (Standing::Ours, None) => match survey.get(vm.target()).await? {
+            Some(vm) => Decisions::of_existing(layout, &vm, &skus(layout, survey).await?, survey).await?,
+            None => return for_new_vm(scope, survey).await,
+        },
+        _ => return for_foreign_vm(vm, survey).await,
+    };
+    decisions.check_unchanged(layout)?;
+    let mut parts = Parts::new(scope, decisions)?;
+    parts.follow_availability_set(survey).await?;
+    parts.finish(survey).await
+}
+
+async fn skus(layout: &Layout, survey: &Survey<'_>) -> Result<Skus> {
+    Skus::load_for_size(survey, layout.vm.id(), layout.placement.location(), &layout.profile.vm_size).await
+}
+
+async fn for_new_vm(scope: &MachineScope, survey: &Survey<'_>) -> Result<Graph> {
+    let layout = &scope.layout;
+    if layout.has_provider_id {
+        let message = "it is gone although the spec has its providerID, and a VM is never created twice";
+        return Err(Error::new(ErrorKind::Vanished, message).with_resource(layout.vm.id()));
+    }
+    if let Some(awaited) = Awaited::by(scope) {
+        return Err(awaited.error());
+    }
+    let skus = skus(layout, survey).await?;
+    let mut parts = Parts::new(scope, Decisions::for_new(scope, &skus)?)?;
+    if let Some(set) = parts.availability_set.clone() {
+        // The VM comes after the set, so by the time that there is a VM these tags have been applied.
+        parts.graph.add(set.with_most_fault_domains(&skus)).remember(SET_TAGS, layout.cluster.placement().tags())?;
+    }
+    parts.finish(survey).await
+}
+
+/// Somebody else's VM gets no part, extension or role from us.
+async fn for_foreign_vm(descriptor: Descriptor, survey: &Survey<'_>) -> Result<Graph> {
+    let vm = survey.get(descriptor.target()).await?;
+    if let Some(other) = vm.as_ref().and_then(|vm| vm.tag(Owner::TAG)) {
+        // Its provider ID would tie this machine to that one's node.
+        let message = format!("a VM of this name belongs to {other:?}");
+        return Err(Error::new(ErrorKind::NotOwned, message).with_resource(descriptor.id()));
+    }
+    let mut graph = Graph::new();
+    let interfaces: Vec<_> = vm.iter().flat_map(decisions::interface_ids).collect();
+    for id in survey.recorded().filter(|id| *id != descriptor.id()) {
+        graph.keep(id);
+    }
+    for id in interfaces.iter().filter(|id| !survey.recorded().any(|ours| ours == *id)) {
+        graph.observe(NetworkInterface::descriptor(id));
+    }
+    graph.observe(descriptor);
+    Ok(graph)
+}
+
+struct Parts<'a> {
+    scope: &'a MachineScope,
+    decisions: Decisions,
+    availability_set: Option<AvailabilitySet>,
+    graph: Graph,
+}
+
+impl<'a> Parts<'a> {
+    fn new(scope: &'a MachineScope, decisions: Decisions) -> Result<Self> {
+        let cluster = &scope.layout.cluster;
+        // The set is shared, so one machine's tags have no place on it.
+        let placement = compute::member_placement(cluster, &Tags::new()).with_role("common");
+        let set = |name: &String| {
+            // Compute can upper-case the name in a VM's reference, and it is also a tag's value.
+            let own = scope.availability_set_name().filter(|own| own.eq_ignore_ascii_case(name));
+            AvailabilitySet::new(cluster.group_id(), own.as_ref().unwrap_or(name), &placement)
+        };
+        let availability_set = decisions.availability_set.as_ref().map(set).transpose()?;
+        let availability_set = availability_set.map(|set| set.shared_as(cluster.owner().clone()));
+        Ok(Self { scope, decisions, availability_set, graph: Graph::new() })
+    }
+
+    /// A set cannot go or change while it holds a VM, so it is read only while the cluster's tags are ahead of it.
+    async fn follow_availability_set(&mut self, survey: &Survey<'_>) -> Result<()> {
+        let Some(set) = self.availability_set.clone() else { return Ok(()) };
+        let wanted = self.scope.layout.cluster.placement().tags();
+        let seen: Option<Tags> = survey.recall(SET_TAGS)?;
+        if seen.as_ref() == Some(wanted) {
+            self.graph.keep(set.id()).set_output(SettledAvailabilitySet);
+            return Ok(());
+        }
+        let held = survey.get(set.describe().target()).await?;
+        let mut keys = wanted.keys().chain(seen.iter().flat_map(Tags::keys));
+        if held.is_some_and(|held| keys.all(|key| held.tag(key) == wanted.get(key).map(String::as_str))) {
+            self.graph.remember(SET_TAGS, wanted)?;
+        }
+        self.graph.add(set);
+        Ok(())
+    }
+
+    async fn finish(mut self, survey: &Survey<'_>) -> Result<Graph> {
+        let layout = &self.scope.layout;
+        let vm = self.vm();
+        let (graph, decisions) = (&mut self.graph, &self.decisions);
+        let is_applying = survey.purpose() == Purpose::Apply;
+        if is_applying {
+            graph.remember(Decisions::KEY, decisions)?;
+        }
+        if let Some(address) = layout.public_ip.clone() {
+            graph.add(address.with_default_zones(&decisions.public_ip_zones));
+        }
+        if let Some(rule) = layout.nat_rule.clone() {
+            graph.add(rule);
+        }
+        for interface in layout.interfaces.iter().map(|(interface, _)| interface.clone()) {
+            graph.add(if decisions.is_accelerated { interface.accelerated_by_default() } else { interface });
+        }
+        let disks = vm.disks()?;
+        let obstacle = Awaited::by(self.scope).map(Awaited::error).or_else(|| decisions::image(self.scope).err());
+        graph.add(GuardedVm { vm, obstacle });
+        for disk in disks {
+            graph.add(disk);
+        }
+        if let Some(assignment) = layout.role_assignment.clone() {
+            graph.add(assignment);
+        }
+
+        let os = layout.profile.os_disk.os_type;
+        let bootstrap = layout.has_bootstrap_extension.then(|| Extension::bootstrap(os, decisions.architecture));
+        let mends_vm = is_applying && has_failed_by_extension(layout, survey).await?;
+        for extension in layout.extensions.iter().cloned().chain(bootstrap) {
+            let extension = VmExtension::new(layout.vm.id(), &layout.placement, extension)?;
+            graph.add(if mends_vm { extension.even_if_vm_failed() } else { extension });
+        }
+        Ok(self.graph)
+    }
+
+    fn vm(&self) -> VirtualMachine {
+        let mut vm = self.scope.layout.vm.clone();
+        if let Some(data) = &self.scope.bootstrap_data {
+            vm = vm.with_custom_data(data.clone());
+        }
+        if let Ok(image) = decisions::image(self.scope) {
+            vm = vm.with_default_image(image);
+        }
+        let vm = self.scope.zone().into_iter().fold(vm, VirtualMachine::with_zone);
+        self.availability_set.iter().map(AvailabilitySet::id).fold(vm, VirtualMachine::with_availability_set)
+    }
+}
+
+/// A VM that failed for any other reason, such as finding no room, cannot take an extension.
+async fn has_failed_by_extension(layout: &Layout, survey: &Survey<'_>) -> Result<bool> {
+    if survey.last_error(layout.vm.id()).is_none() {
+        return Ok(false);
+    }
+    Ok(survey.get(layout.vm.describe().target()).await?.as_ref().is_some_and(VirtualMachine::has_failed_extension))
+}
+
+/// A create that was cut short counts as ours, and may be sent again in a pass that lacks what creating needs.
+struct GuardedVm {
+    vm: VirtualMachine,
+    obstacle: Option<Error>,
+}
+
+impl ResourceSpec for GuardedVm {
+    fn describe(&self) -> Descriptor {
+        self.vm.describe()
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        match &self.obstacle {
+            Some(obstacle) if cx.existing().is_none() => Err(obstacle.clone()),
+            _ => self.vm.desired(cx),
+        }
+    }
+}

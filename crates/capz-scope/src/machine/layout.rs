@@ -1,0 +1,236 @@
+//! Turns a spec into the resources that it stands for, applying defaults and noting every fault.
+//!
+//! Names are a stored format: changing one would strand a resource.
+
+use std::net::IpAddr;
+
+use capz_async::{Owner, ResourceSpec, Result, Scope};
+use capz_services::{
+    Placement, ProviderId,
+    compute::{Extension, Identity, OsType, RoleAssignment, VirtualMachine, VmProfile},
+    network::{InboundNatRule, LoadBalancer, NetworkInterface, PublicIp},
+};
+
+use super::{MachineRole, MachineSpec};
+use crate::{
+    cluster::{ClusterScope, SubnetRole},
+    common::given,
+    compute::{self, IdentityFields, Interface, InterfaceFields},
+    validate::{NameRule, Problems},
+};
+
+/// It is also the host name, which rules out underscores.
+const MACHINE_NAME: NameRule = NameRule { max_chars: 64, symbols: "-.", ..NameRule::LABEL };
+const MAX_WINDOWS_NAME: usize = 15;
+
+/// All of a machine that the spec and its cluster settle.
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub(super) cluster: ClusterScope,
+    pub(super) role: MachineRole,
+    pub(super) placement: Placement,
+    pub(super) profile: VmProfile,
+    /// It lacks what the host supplies: the zone, the default image and the bootstrap data.
+    pub(super) vm: VirtualMachine,
+    pub(super) zone: Option<String>,
+    pub(super) is_in_scale_set: bool,
+    pub(super) identity: Identity,
+    pub(super) role_assignment: Option<RoleAssignment>,
+    pub(super) interfaces: Vec<(NetworkInterface, Interface)>,
+    pub(super) public_ip: Option<PublicIp>,
+    pub(super) nat_rule: Option<InboundNatRule>,
+    pub(super) extensions: Vec<Extension>,
+    pub(super) has_bootstrap_extension: bool,
+    /// The host has seen the VM exist.
+    pub(super) has_provider_id: bool,
+}
+
+impl Layout {
+    pub(super) fn new(
+        owner: &Owner,
+        name: &str,
+        role: MachineRole,
+        spec: &MachineSpec,
+        cluster: &ClusterScope,
+    ) -> Result<Self> {
+        let mut problems = Problems::default();
+        let cause = format!("is {:?}, and the cluster's is {:?}", owner.cluster_name(), cluster.name());
+        problems.require(owner.cluster_name() == cluster.name(), "owner.clusterName", cause);
+        let name = vm_name(&mut problems, name, spec.os_disk.os_type);
+        let profile = spec.profile();
+        compute::add_under(&mut problems, "spec", profile.problems());
+        compute::check_tags(&mut problems, cluster, &spec.additional_tags);
+        let placement = compute::member_placement(cluster, &spec.additional_tags);
+
+        let identity_fields = IdentityFields {
+            kind: spec.identity,
+            user_assigned: &spec.user_assigned_identities,
+            role: spec.system_assigned_identity_role.as_ref(),
+            role_assignment_name: &spec.role_assignment_name,
+        };
+        let (identity, grant) = identity_fields.resolve(&mut problems);
+        let vm =
+            VirtualMachine::new(cluster.group_id(), &name, &placement.clone().with_role(role.tag()), profile.clone())?;
+        let vm = with_options(vm.with_identity(identity.clone()), spec, &mut problems);
+        let provider_id = given(&spec.provider_id);
+        if let Some(declared) = provider_id.and_then(|id| problems.accept("spec.providerID", id.parse::<ProviderId>()))
+        {
+            let cause = format!("must be {}, which the machine's name gives, or unset", ProviderId::new(vm.id())?);
+            problems.require(declared.resource_id() == vm.id(), "spec.providerID", cause);
+        }
+        let zone = given(&spec.failure_domain).map(str::to_owned);
+        zone.iter().for_each(|zone| problems.zone("spec.failureDomain", zone));
+
+        let network = Network::new(&name, role, spec, cluster)?;
+        let interfaces = network.interfaces(&placement, &mut problems)?;
+        let has_bootstrap_extension = check_extensions(spec, cluster, &mut problems);
+        problems.finish()?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            role_assignment: grant.map(|grant| grant.to(vm.describe().target())).transpose()?,
+            vm: interfaces.iter().fold(vm, |vm, (interface, _)| vm.with_interface(interface.id())),
+            is_in_scale_set: given(&spec.virtual_machine_scale_set_id).is_some(),
+            public_ip: network.public_ip,
+            nat_rule: network.nat_rule,
+            extensions: spec.vm_extensions.clone(),
+            has_provider_id: provider_id.is_some(),
+            role,
+            placement,
+            profile,
+            zone,
+            identity,
+            interfaces,
+            has_bootstrap_extension,
+        })
+    }
+
+    pub(super) fn public_ip_name(vm_name: &str) -> String {
+        format!("pip-{vm_name}")
+    }
+}
+
+/// Windows allows 15 characters, so a longer name keeps its start and the random end that Cluster API gave it.
+fn vm_name(problems: &mut Problems, name: &str, os: OsType) -> String {
+    if os != OsType::Windows {
+        return problems.name("name", name, MACHINE_NAME);
+    }
+    let name = problems.name("name", name, MACHINE_NAME.at_most(253));
+    let name = match (name.get(..9), name.get(name.len().saturating_sub(5)..)) {
+        (Some(start), Some(end)) if name.len() > MAX_WINDOWS_NAME => {
+            format!("{}-{end}", start.strip_suffix('-').unwrap_or(start))
+        }
+        _ => name,
+    };
+    problems.name("name", &name, NameRule::LABEL)
+}
+
+fn with_options(mut vm: VirtualMachine, spec: &MachineSpec, problems: &mut Problems) -> VirtualMachine {
+    let mut id = |path, text, kind| given(text).and_then(|text| problems.resource_id(path, text, kind));
+    let kind = "Microsoft.Compute/virtualMachineScaleSets";
+    if let Some(set) = id("spec.virtualMachineScaleSetID", &spec.virtual_machine_scale_set_id, kind) {
+        vm = vm.with_scale_set(&set);
+    }
+    let (path, kind) = ("spec.capacityReservationGroupID", "Microsoft.Compute/capacityReservationGroups");
+    if let Some(group) = id(path, &spec.capacity_reservation_group_id, kind) {
+        problems.require(spec.spot_vm_options.is_none(), path, "a spot machine cannot use reserved capacity");
+        vm = vm.with_capacity_reservation_group(&group);
+    }
+    if spec.disable_extension_operations == Some(true) { vm.without_extension_operations() } else { vm }
+}
+
+/// Returns whether the bootstrap extension is wanted.
+fn check_extensions(spec: &MachineSpec, cluster: &ClusterScope, problems: &mut Problems) -> bool {
+    compute::check_extensions(problems, "spec", &spec.vm_extensions);
+    let has_bootstrap =
+        compute::wants_bootstrap_extension(problems, "spec", spec.disable_vm_bootstrap_extension, cluster);
+    problems.require(
+        spec.disable_extension_operations != Some(true) || (spec.vm_extensions.is_empty() && !has_bootstrap),
+        "spec.disableExtensionOperations",
+        "cannot be true while the spec asks for an extension",
+    );
+    has_bootstrap
+}
+
+/// How a machine joins its cluster's network.
+struct Network<'a> {
+    name: &'a str,
+    role: MachineRole,
+    spec: &'a MachineSpec,
+    cluster: &'a ClusterScope,
+    public_ip: Option<PublicIp>,
+    nat_rule: Option<InboundNatRule>,
+}
+
+impl<'a> Network<'a> {
+    fn new(name: &'a str, role: MachineRole, spec: &'a MachineSpec, cluster: &'a ClusterScope) -> Result<Self> {
+        let public_ip = (spec.allocate_public_ip == Some(true)).then(|| {
+            let placement = cluster.placement().clone().with_tags(&spec.additional_tags);
+            PublicIp::new(cluster.group_id(), &Layout::public_ip_name(name), &placement)
+        });
+        let public_api = cluster.api_lb().filter(|_| role == MachineRole::ControlPlane && !cluster.is_api_private());
+        let nat_rule =
+            public_api.and_then(LoadBalancer::frontend_id).map(|frontend| InboundNatRule::ssh(frontend, name));
+        let nat_rule = nat_rule.transpose()?.map(|rule| rule.under_owner(cluster.owner().clone()));
+        Ok(Self { name, role, spec, cluster, public_ip: public_ip.transpose()?, nat_rule })
+    }
+
+    fn interfaces(&self, placement: &Placement, problems: &mut Problems) -> Result<Vec<(NetworkInterface, Interface)>> {
+        let Self { name, spec, cluster, .. } = *self;
+        let subnet_role = match self.role {
+            MachineRole::Node => SubnetRole::Node,
+            MachineRole::ControlPlane => {
+                problems.require(cluster.api_lb().is_some(), "role", "the cluster's control plane is hosted elsewhere");
+                SubnetRole::ControlPlane
+            }
+        };
+        let fields = InterfaceFields {
+            root: "spec",
+            interfaces: &spec.network_interfaces,
+            subnet_name: &spec.subnet_name,
+            accelerated_networking: spec.accelerated_networking,
+        };
+        let wanted = fields.resolve(problems, cluster, subnet_role);
+        let dns_server =
+            |(index, text): (usize, &String)| problems.address(format_args!("spec.dnsServers[{index}]"), text);
+        let dns_servers: Vec<IpAddr> = spec.dns_servers.iter().enumerate().filter_map(dns_server).collect();
+
+        let has_several = wanted.len() > 1;
+        let build = |(index, wanted): (usize, Interface)| {
+            let name = if has_several { format!("{name}-nic-{index}") } else { format!("{name}-nic") };
+            let mut interface = NetworkInterface::new(cluster.group_id(), &name, placement, &wanted.subnet)?
+                .with_ipv4_addresses(wanted.addresses)
+                .with_acceleration(wanted.acceleration);
+            if wanted.is_subnet_a_default {
+                interface = interface.staying_in_its_subnet();
+            }
+            if wanted.has_ipv6 {
+                interface = interface.with_ipv6();
+            }
+            if spec.enable_ip_forwarding == Some(true) {
+                interface = interface.with_ip_forwarding();
+            }
+            if index == 0 {
+                interface = self.attach(interface.with_dns_servers(dns_servers.iter().copied()), &wanted);
+            }
+            Ok((interface, wanted))
+        };
+        wanted.into_iter().enumerate().map(build).collect()
+    }
+
+    /// Ties the primary interface to load balancers and its public address.
+    fn attach(&self, interface: NetworkInterface, wanted: &Interface) -> NetworkInterface {
+        let cluster = self.cluster;
+        let load_balancers = match self.role {
+            MachineRole::ControlPlane if cluster.is_api_private() => {
+                [cluster.api_lb(), cluster.control_plane_outbound_lb()]
+            }
+            MachineRole::ControlPlane => [cluster.api_lb(), cluster.internal_lb()],
+            MachineRole::Node if self.public_ip.is_some() || wanted.has_nat_gateway => [None, None],
+            MachineRole::Node => [cluster.node_outbound_lb(), None],
+        };
+        let pools = load_balancers.into_iter().flatten().map(LoadBalancer::backend_pool_id);
+        let interface = pools.fold(interface, NetworkInterface::with_backend_pool);
+        let interface = self.nat_rule.iter().map(InboundNatRule::id).fold(interface, NetworkInterface::with_nat_rule);
+        self.public_ip.iter().map(PublicIp::id).fold(interface, NetworkInterface::with_public_ip)
+    }
+}

@@ -1,0 +1,94 @@
+//! What a pass found out about a machine.
+
+use capz_async::{Report, Resource, ResourceId, ResourceReport};
+use capz_services::{ProviderId, compute::VirtualMachine, network::NetworkInterface};
+use serde::Serialize;
+
+use super::decisions::interface_ids;
+
+/// What a pass found out about a machine, for the host's status.
+///
+/// A finished apply has all of it. An unfinished pass may not have read the VM, so keep the earlier
+/// value of a field that is empty then.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MachineOutputs {
+    /// Whether the VM runs and every part is as the spec says.
+    pub ready: bool,
+    /// What the machine's node has as its `spec.providerID`.
+    #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<ProviderId>,
+    /// The VM's provisioning state, such as `Succeeded` or `Failed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vm_state: Option<String>,
+    /// The VM's power state, such as `running` or `deallocated`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_state: Option<String>,
+    /// The VM's zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_domain: Option<String>,
+    /// The host name, then each interface's private and public addresses, the primary ones first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<MachineAddress>,
+}
+
+/// One way to reach a machine, as Kubernetes writes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct MachineAddress {
+    /// What kind of address it is.
+    #[serde(rename = "type")]
+    pub address_type: AddressType,
+    /// A host name or an IP address.
+    pub address: String,
+}
+
+/// The kind of a [`MachineAddress`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum AddressType {
+    /// The host name.
+    #[serde(rename = "InternalDNS")]
+    InternalDns,
+    /// An address in the vnet.
+    #[serde(rename = "InternalIP")]
+    InternalIp,
+    /// A public address.
+    #[serde(rename = "ExternalIP")]
+    ExternalIp,
+}
+
+impl MachineOutputs {
+    pub(super) fn new(vm_id: &ResourceId, report: &Report) -> Self {
+        let Some(vm) = body(report, vm_id) else { return Self::default() };
+        Self {
+            ready: report.is_done() && report.conditions().is_ready(),
+            provider_id: ProviderId::new(vm_id).ok(),
+            vm_state: Some(vm.provisioning_state().to_string()),
+            power_state: VirtualMachine::power_state(vm).map(str::to_owned),
+            failure_domain: vm.items("zones").iter().find_map(|zone| zone.as_str()).map(str::to_owned),
+            addresses: addresses(vm_id, vm, report).unwrap_or_default(),
+        }
+    }
+}
+
+fn body<'a>(report: &'a Report, id: &ResourceId) -> Option<&'a Resource> {
+    report.get(id).and_then(ResourceReport::resource)
+}
+
+/// All or none, so that a host never replaces a whole list with part of one.
+fn addresses(vm_id: &ResourceId, vm: &Resource, report: &Report) -> Option<Vec<MachineAddress>> {
+    let entry = |address_type, address: &dyn ToString| MachineAddress { address_type, address: address.to_string() };
+    let mut addresses = vec![entry(AddressType::InternalDns, &vm_id.name())];
+    for id in interface_ids(vm) {
+        let interface = body(report, &id)?;
+        let private = NetworkInterface::private_addresses(interface);
+        addresses.extend(private.iter().map(|address| entry(AddressType::InternalIp, address)));
+        for public_ip in NetworkInterface::public_ips(interface).filter_map(|id| report.get(&id)) {
+            let address = public_ip.resource()?.text("properties.ipAddress");
+            addresses.extend(address.map(|address| entry(AddressType::ExternalIp, &address)));
+        }
+    }
+    Some(addresses)
+}

@@ -1,0 +1,149 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use capz_async::{Graph, Owner, Report, ResourceId, Result, Scope, Secret, Survey};
+use capz_conditions::Condition;
+
+use super::{MachineOutputs, MachineSpec, conditions, graph, layout::Layout};
+use crate::cluster::ClusterScope;
+
+/// What a machine does in its cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MachineRole {
+    /// It serves the Kubernetes API, behind the cluster's load balancer.
+    ControlPlane,
+    /// It runs workloads.
+    Node,
+}
+
+impl MachineRole {
+    pub(super) fn tag(self) -> &'static str {
+        match self {
+            Self::ControlPlane => "control-plane",
+            Self::Node => "node",
+        }
+    }
+}
+
+/// A virtual machine and its parts, ready to be applied, planned or deleted. Cloning is cheap.
+///
+/// The `with_*` methods supply what Cluster API keeps outside the spec. The Kubernetes version and
+/// the bootstrap data are needed only to create the VM.
+#[derive(Clone, Debug)]
+pub struct MachineScope {
+    owner: Owner,
+    pub(super) layout: Arc<Layout>,
+    pub(super) bootstrap_data: Option<Secret>,
+    pub(super) kubernetes_version: Option<String>,
+    pub(super) windows_year: Option<u16>,
+    failure_domain: Option<String>,
+    deployment: Option<String>,
+    pub(super) awaits_cluster: bool,
+}
+
+impl MachineScope {
+    /// Applies the defaults and validates. The error lists every [problem](capz_async::Error::problems).
+    ///
+    /// `owner` is the machine's own, not its cluster's. What depends on Azure, such as whether the
+    /// size can do what the spec asks, is checked by the first pass before it writes anything.
+    pub fn new(
+        owner: Owner,
+        name: &str,
+        role: MachineRole,
+        spec: &MachineSpec,
+        cluster: &ClusterScope,
+    ) -> Result<Self> {
+        Ok(Self {
+            layout: Arc::new(Layout::new(&owner, name, role, spec, cluster)?),
+            owner,
+            bootstrap_data: None,
+            kubernetes_version: None,
+            windows_year: None,
+            failure_domain: None,
+            deployment: None,
+            awaits_cluster: false,
+        })
+    }
+
+    /// The text for the first boot, not encoded. Nothing is created without it.
+    #[must_use]
+    pub fn with_bootstrap_data(self, data: impl Into<Option<Secret>>) -> Self {
+        Self { bootstrap_data: data.into(), ..self }
+    }
+
+    /// The version, such as `v1.34.3`, that chooses the image when the spec names none.
+    #[must_use]
+    pub fn with_kubernetes_version(self, version: impl Into<String>) -> Self {
+        Self { kubernetes_version: Some(version.into()), ..self }
+    }
+
+    /// The year of Windows Server in the default Windows image, in place of 2022.
+    #[must_use]
+    pub fn with_windows_server_year(self, year: u16) -> Self {
+        Self { windows_year: Some(year), ..self }
+    }
+
+    /// Places the machine in one of the cluster's
+    /// [failure domains](crate::cluster::ClusterOutputs::failure_domains), whatever the spec says.
+    #[must_use]
+    pub fn with_failure_domain(self, zone: impl Into<String>) -> Self {
+        Self { failure_domain: Some(zone.into()), ..self }
+    }
+
+    /// The MachineDeployment or MachineSet of a node. Where there are no zones, its machines share an availability set.
+    #[must_use]
+    pub fn with_deployment(self, name: impl Into<String>) -> Self {
+        Self { deployment: Some(name.into()), ..self }
+    }
+
+    /// Says that the cluster's network is not ready, so that nothing is created yet.
+    #[must_use]
+    pub fn awaiting_cluster(self) -> Self {
+        Self { awaits_cluster: true, ..self }
+    }
+
+    /// The VM. On Windows its name is shortened to 15 characters.
+    pub fn vm_id(&self) -> &ResourceId {
+        self.layout.vm.id()
+    }
+
+    /// What a pass found out, for the host's status.
+    pub fn outputs(&self, report: &Report) -> MachineOutputs {
+        MachineOutputs::new(self.vm_id(), report)
+    }
+
+    pub(super) fn zone(&self) -> Option<&String> {
+        self.failure_domain.as_ref().or(self.layout.zone.as_ref())
+    }
+
+    /// The availability set that the machine joins in a location without zones.
+    pub(super) fn availability_set_name(&self) -> Option<String> {
+        let layout = &self.layout;
+        let is_placed_otherwise = self.zone().is_some()
+            || layout.is_in_scale_set
+            || layout.profile.spot_vm_options.is_some()
+            || layout.placement.edge_zone().is_some();
+        let group = match layout.role {
+            _ if is_placed_otherwise => return None,
+            MachineRole::ControlPlane => layout.role.tag(),
+            MachineRole::Node => self.deployment.as_deref()?,
+        };
+        Some(format!("{}_{group}-as", layout.cluster.name()))
+    }
+}
+
+#[async_trait]
+impl Scope for MachineScope {
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
+        graph::build(self, survey).await
+    }
+
+    fn conditions(&self, report: &Report) -> Vec<Condition> {
+        conditions::of(self, report)
+    }
+}

@@ -1,0 +1,67 @@
+use capz_async::{Contents, Context, Descriptor, Desired, Owner, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::json;
+
+use super::API_VERSION;
+use crate::{Placement, Skus};
+
+const SKU: &str = "Aligned";
+/// Nearly every location has at least this many.
+const DEFAULT_FAULT_DOMAINS: u64 = 2;
+
+/// An availability set for VMs with managed disks. It stays for as long as any VM is in it.
+#[derive(Clone, Debug)]
+pub struct AvailabilitySet {
+    id: ResourceId,
+    placement: Placement,
+    fault_domains: u64,
+    owner: Option<Owner>,
+}
+
+impl AvailabilitySet {
+    /// A set over two fault domains.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Compute/availabilitySets", name)?,
+            placement: placement.clone().with_name_tag(name),
+            fault_domains: DEFAULT_FAULT_DOMAINS,
+            owner: None,
+        })
+    }
+
+    /// Creates it over as many fault domains as the location has.
+    #[must_use]
+    pub fn with_most_fault_domains(self, skus: &Skus) -> Self {
+        let most = skus.find("availabilitySets", SKU).and_then(|sku| sku.quantity("MaximumPlatformFaultDomainCount"));
+        Self { fault_domains: most.unwrap_or(self.fault_domains), ..self }
+    }
+
+    /// Shares it among all the scopes that name `owner`. The last one out removes it.
+    #[must_use]
+    pub fn shared_as(self, owner: Owner) -> Self {
+        Self { owner: Some(owner), ..self }
+    }
+
+    /// The set's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for AvailabilitySet {
+    fn describe(&self) -> Descriptor {
+        let descriptor = Descriptor::new(&self.id, API_VERSION)
+            .reported_as("availabilitysets", ConditionType::AVAILABILITY_SET_READY)
+            .stays_while_holding(Contents::at("properties.virtualMachines"));
+        self.owner.iter().cloned().fold(descriptor, Descriptor::owned_as)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        let fields = json!({"sku": {"name": SKU}, "properties": {"platformFaultDomainCount": self.fault_domains}});
+        Ok(rules(Desired::new(self.placement.regional_body(fields))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired.immutable("sku").create_only("properties.platformFaultDomainCount").patchable("tags")
+}

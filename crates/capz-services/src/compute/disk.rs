@@ -1,0 +1,41 @@
+use capz_async::{Context, Descriptor, Desired, Removal, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::json;
+
+use crate::Tags;
+
+const API_VERSION: &str = "2024-03-02";
+
+/// A disk that Azure makes along with a VM, from [`VirtualMachine::disks`](super::VirtualMachine::disks).
+///
+/// Its tags follow the VM's, and it is deleted after the VM. One that a live VM drops is kept, with its data.
+#[derive(Clone, Debug)]
+pub struct Disk {
+    pub(super) id: ResourceId,
+    pub(super) vm: ResourceId,
+    pub(super) tags: Tags,
+}
+
+impl Disk {
+    /// The disk's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for Disk {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("disks", ConditionType::DISKS_READY)
+            .created_by(&self.vm)
+            .removal(Removal::WithScopeOnly)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        Ok(rules(Desired::new(json!({"tags": self.tags}))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired.patchable("tags")
+}

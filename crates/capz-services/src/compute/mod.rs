@@ -1,0 +1,25 @@
+//! The kinds of `Microsoft.Compute`, and the role assignments of their identities.
+
+mod availability_set;
+mod disk;
+mod extension;
+mod identity;
+mod profile;
+mod role_assignment;
+mod virtual_machine;
+
+pub use availability_set::AvailabilitySet;
+pub use disk::Disk;
+pub use extension::{Architecture, Extension, VmExtension};
+pub use identity::Identity;
+pub use profile::{
+    AdditionalCapabilities, BootDiagnostics, BootDiagnosticsStorage, CachingType, ComputeGalleryImage, DataDisk,
+    Diagnostics, DiffDiskOption, DiffDiskPlacement, DiffDiskSettings, DiskEncryptionSet, DiskSecurityProfile,
+    EvictionPolicy, Image, ImagePlan, ManagedDisk, MarketplaceImage, OsDisk, OsType, Price, SecurityEncryptionType,
+    SecurityProfile, SecurityType, SharedGalleryImage, SpotVmOptions, UefiSettings, UserManagedBootDiagnostics,
+    VmProfile,
+};
+pub use role_assignment::RoleAssignment;
+pub use virtual_machine::VirtualMachine;
+
+pub(crate) const API_VERSION: &str = "2024-07-01";

@@ -1,0 +1,261 @@
+//! The image that a machine boots from.
+
+use capz_async::{Error, ErrorKind, ResourceId, Result};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Faults, OsType};
+
+const REFERENCE_GALLERY: &str = "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019";
+const REFERENCE_LINUX_IMAGE: &str = "capi-ubun2-2404";
+const REFERENCE_WINDOWS_YEAR: u16 = 2022;
+
+/// Where a machine's image comes from. Exactly one source must be set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Image {
+    /// The ID of a managed image or of a gallery's image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// An image in the Azure Marketplace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marketplace: Option<MarketplaceImage>,
+    /// An image in a private or community gallery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compute_gallery: Option<ComputeGalleryImage>,
+    /// The older way to name an image in a private gallery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_gallery: Option<SharedGalleryImage>,
+}
+
+/// An image in the Azure Marketplace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MarketplaceImage {
+    /// Such as `Canonical`.
+    pub publisher: String,
+    /// Such as `ubuntu-24_04-lts`.
+    pub offer: String,
+    /// Such as `server`.
+    pub sku: String,
+    /// A version, or `latest`.
+    pub version: String,
+    /// Whether the image has terms of purchase, which the machine must then name as its plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub third_party_image: Option<bool>,
+}
+
+/// An image in a gallery. With no subscription and group, the gallery is a community one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ComputeGalleryImage {
+    /// The gallery's name.
+    pub gallery: String,
+    /// The image definition's name.
+    pub name: String,
+    /// A version, or `latest`.
+    pub version: String,
+    /// The subscription of a private gallery.
+    #[serde(rename = "subscriptionID", default, skip_serializing_if = "Option::is_none")]
+    pub subscription_id: Option<String>,
+    /// The group of a private gallery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_group: Option<String>,
+    /// The terms of the Marketplace image that this one was built from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<ImagePlan>,
+}
+
+/// An image in a private gallery. Publisher, offer and SKU together make its plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SharedGalleryImage {
+    /// The gallery's subscription.
+    #[serde(rename = "subscriptionID")]
+    pub subscription_id: String,
+    /// The gallery's group.
+    pub resource_group: String,
+    /// The gallery's name.
+    pub gallery: String,
+    /// The image definition's name.
+    pub name: String,
+    /// A version, or `latest`.
+    pub version: String,
+    /// The plan's publisher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<String>,
+    /// The plan's offer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<String>,
+    /// The plan's SKU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sku: Option<String>,
+}
+
+/// A Marketplace image's terms of purchase.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ImagePlan {
+    /// The publisher.
+    pub publisher: String,
+    /// The offer, which Azure calls the plan's product.
+    pub offer: String,
+    /// The SKU, which Azure calls the plan's name.
+    pub sku: String,
+}
+
+impl ImagePlan {
+    /// The terms of this Marketplace image.
+    pub fn new(publisher: impl Into<String>, offer: impl Into<String>, sku: impl Into<String>) -> Self {
+        Self { publisher: publisher.into(), offer: offer.into(), sku: sku.into() }
+    }
+}
+
+impl Image {
+    /// A managed image or a private gallery's image, by its ID.
+    pub fn from_id(id: &ResourceId) -> Self {
+        Self { id: Some(id.to_string()), ..Self::default() }
+    }
+
+    /// A Marketplace image that has no terms of purchase.
+    pub fn marketplace(
+        publisher: impl Into<String>,
+        offer: impl Into<String>,
+        sku: impl Into<String>,
+        version: impl Into<String>,
+    ) -> Self {
+        let ImagePlan { publisher, offer, sku } = ImagePlan::new(publisher, offer, sku);
+        let image = MarketplaceImage { publisher, offer, sku, version: version.into(), third_party_image: None };
+        Self { marketplace: Some(image), ..Self::default() }
+    }
+
+    /// An image in a community gallery.
+    pub fn community(gallery: impl Into<String>, name: impl Into<String>, version: impl Into<String>) -> Self {
+        let image = ComputeGalleryImage {
+            gallery: gallery.into(),
+            name: name.into(),
+            version: version.into(),
+            ..ComputeGalleryImage::default()
+        };
+        Self { compute_gallery: Some(image), ..Self::default() }
+    }
+
+    /// The Cluster API project's reference image for a Kubernetes version such as `v1.34.3`.
+    pub fn reference(os: OsType, kubernetes_version: &str) -> Result<Self> {
+        match os {
+            OsType::Linux => Self::in_reference_gallery(REFERENCE_LINUX_IMAGE, kubernetes_version),
+            OsType::Windows => Self::windows_reference(REFERENCE_WINDOWS_YEAR, kubernetes_version),
+        }
+    }
+
+    /// The [reference](Self::reference) image with the Windows Server of another year.
+    pub fn windows_reference(year: u16, kubernetes_version: &str) -> Result<Self> {
+        Self::in_reference_gallery(&format!("capi-win-{year}-containerd"), kubernetes_version)
+    }
+
+    fn in_reference_gallery(name: &str, kubernetes_version: &str) -> Result<Self> {
+        let version = Version::parse(kubernetes_version.trim_start_matches('v')).map_err(|cause| {
+            let message = format!("{kubernetes_version:?} is not a Kubernetes version such as v1.34.3: {cause}");
+            Error::new(ErrorKind::InvalidSpec, message)
+        })?;
+        Ok(Self::community(REFERENCE_GALLERY, name, version.to_string()))
+    }
+
+    /// The other sources' fields are null, so that one source replaces another in a merge.
+    pub(super) fn to_reference(&self) -> Value {
+        let mut reference = json!({
+            "id": self.id.clone().or_else(|| self.private_gallery_id()),
+            "communityGalleryImageId": self.community_gallery_id(),
+        });
+        let listing = self.marketplace.as_ref();
+        reference["publisher"] = json!(listing.map(|image| &image.publisher));
+        reference["offer"] = json!(listing.map(|image| &image.offer));
+        reference["sku"] = json!(listing.map(|image| &image.sku));
+        reference["version"] = json!(listing.map(|image| &image.version));
+        reference
+    }
+
+    pub(super) fn to_plan(&self) -> Option<Value> {
+        let bought = self.marketplace.as_ref().filter(|image| image.third_party_image == Some(true));
+        let (publisher, product, name) = (bought.map(|image| (&image.publisher, &image.offer, &image.sku)))
+            .or_else(|| self.compute_gallery.as_ref()?.plan.as_ref().map(|it| (&it.publisher, &it.offer, &it.sku)))
+            .or_else(|| {
+                let image = self.shared_gallery.as_ref()?;
+                Some((image.publisher.as_ref()?, image.offer.as_ref()?, image.sku.as_ref()?))
+            })?;
+        Some(json!({"publisher": publisher, "product": product, "name": name}))
+    }
+
+    fn private_gallery_id(&self) -> Option<String> {
+        let (subscription, group, gallery, name, version) = match (&self.compute_gallery, &self.shared_gallery) {
+            (Some(it), _) => {
+                (it.subscription_id.as_ref()?, it.resource_group.as_ref()?, &it.gallery, &it.name, &it.version)
+            }
+            (None, Some(it)) => (&it.subscription_id, &it.resource_group, &it.gallery, &it.name, &it.version),
+            (None, None) => return None,
+        };
+        let compute = format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Compute");
+        Some(format!("{compute}/galleries/{gallery}/images/{name}/versions/{version}"))
+    }
+
+    fn community_gallery_id(&self) -> Option<String> {
+        let image = self.compute_gallery.as_ref().filter(|image| image.subscription_id.is_none())?;
+        Some(format!("/CommunityGalleries/{}/Images/{}/Versions/{}", image.gallery, image.name, image.version))
+    }
+
+    pub(super) fn check(&self, faults: &mut Faults) {
+        let sources = [
+            self.id.is_some(),
+            self.marketplace.is_some(),
+            self.compute_gallery.is_some(),
+            self.shared_gallery.is_some(),
+        ];
+        faults.require(
+            sources.into_iter().filter(|is_set| *is_set).count() == 1,
+            "image",
+            "exactly one of id, marketplace, computeGallery and sharedGallery must be set",
+        );
+        if let Some(id) = &self.id {
+            faults.require_id("image.id", id);
+        }
+        if let Some(it) = &self.marketplace {
+            let fields =
+                [("publisher", &it.publisher), ("offer", &it.offer), ("sku", &it.sku), ("version", &it.version)];
+            faults.require_text("image.marketplace", fields);
+        }
+        if let Some(it) = &self.compute_gallery {
+            let path = "image.computeGallery";
+            faults.require_text(path, [("gallery", &it.gallery), ("name", &it.name), ("version", &it.version)]);
+            faults.require(
+                it.subscription_id.is_some() == it.resource_group.is_some(),
+                path,
+                "a private gallery needs both subscriptionID and resourceGroup, and a community one neither",
+            );
+            if let Some(plan) = &it.plan {
+                let fields = [("publisher", &plan.publisher), ("offer", &plan.offer), ("sku", &plan.sku)];
+                faults.require_text("image.computeGallery.plan", fields);
+            }
+        }
+        if let Some(it) = &self.shared_gallery {
+            let path = "image.sharedGallery";
+            faults.require_text(path, [("subscriptionID", &it.subscription_id), ("resourceGroup", &it.resource_group)]);
+            faults.require_text(path, [("gallery", &it.gallery), ("name", &it.name), ("version", &it.version)]);
+            faults.require(
+                it.publisher.is_some() == it.offer.is_some() && it.offer.is_some() == it.sku.is_some(),
+                path,
+                "a plan needs all of publisher, offer and sku",
+            );
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The administrator's account.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use capz_async::Secret;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::OsType;
+
+const USER: &str = "capi";
+
+/// The hash of this text is a point of prime order on Ed25519's curve, so it is a well-formed
+/// public key, and finding its private key means breaking Ed25519.
+const LOCKED_KEY_SEED: &str = "capz: nobody holds the private key (2)";
+
+/// The `authorized_keys` line in `text`, which may be that line or, as in CAPZ, its base64.
+pub(super) fn parse_ssh_key(text: &str) -> Option<String> {
+    let unwrapped: String = text.split_whitespace().collect();
+    let decoded = BASE64_STANDARD.decode(unwrapped).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let line = decoded.as_deref().unwrap_or(text).trim();
+    let mut words = line.split_whitespace();
+    let (algorithm, blob) = (words.next()?, BASE64_STANDARD.decode(words.next()?).ok()?);
+    // A key's blob repeats its algorithm after a four-byte length.
+    blob.get(4..)?.starts_with(algorithm.as_bytes()).then(|| line.to_owned())
+}
+
+/// Azure demands a key where passwords are off. This one lets nobody in.
+fn locked_ssh_key() -> String {
+    let blob = [b"\0\0\0\x0bssh-ed25519\0\0\0\x20".as_slice(), &Sha256::digest(LOCKED_KEY_SEED)].concat();
+    format!("ssh-ed25519 {}", BASE64_STANDARD.encode(blob))
+}
+
+/// Azure demands a password for Windows. This one is random and forgotten at once.
+pub(super) fn throwaway_password() -> Secret {
+    // The opening meets Windows' rule of three kinds of character, whatever follows.
+    let password = format!("Aa1-{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    Secret::new(password).with_revision("throwaway")
+}
+
+pub(super) fn os_profile(os: OsType, ssh_key: Option<String>) -> Value {
+    match os {
+        OsType::Windows => json!({"adminUsername": USER, "windowsConfiguration": {"enableAutomaticUpdates": false}}),
+        OsType::Linux => {
+            let path = format!("/home/{USER}/.ssh/authorized_keys");
+            let key = json!({"path": path, "keyData": ssh_key.unwrap_or_else(locked_ssh_key)});
+            json!({
+                "adminUsername": USER,
+                "linuxConfiguration": {"disablePasswordAuthentication": true, "ssh": {"publicKeys": [key]}},
+            })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_accepted_plain_or_in_base64() {
+        let line = format!("{} ops@example.com", locked_ssh_key());
+        assert_eq!(parse_ssh_key(&line).as_ref(), Some(&line));
+        assert_eq!(parse_ssh_key(&BASE64_STANDARD.encode(format!("{line}\n"))), Some(line));
+    }
+
+    #[test]
+    fn other_text_is_not_a_key() {
+        for text in ["ssh-rsa", "ssh-rsa AAAA", "aGVsbG8=", "-----BEGIN OPENSSH PRIVATE KEY-----"] {
+            assert_eq!(parse_ssh_key(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn no_two_passwords_are_alike() {
+        assert_ne!(throwaway_password(), throwaway_password());
+    }
+}

@@ -1,0 +1,72 @@
+//! A role for a resource's system-assigned identity.
+
+use capz_async::{Context, Descriptor, Desired, Error, ErrorKind, Ownership, ResourceId, ResourceSpec, Result, Target};
+use capz_conditions::ConditionType;
+use serde_json::json;
+use uuid::Uuid;
+
+const API_VERSION: &str = "2022-04-01";
+const TYPE: &str = "Microsoft.Authorization/roleAssignments";
+
+/// Grants a role to the system-assigned identity of a VM, a scale set or any other resource that has one.
+///
+/// It is deleted before that resource, so that no grant is left for a principal that is gone.
+#[derive(Clone, Debug)]
+pub struct RoleAssignment {
+    id: ResourceId,
+    holder: Target,
+    role: Uuid,
+    ownership: Ownership,
+}
+
+impl RoleAssignment {
+    /// Grants the role whose definition is named `role`, over `scope`, to the identity of `holder`.
+    ///
+    /// The assignment's name derives from the three.
+    pub fn new(holder: Target, role: Uuid, scope: &ResourceId) -> Result<Self> {
+        let seed = format!("{scope}|{role}|{}", holder.id()).to_lowercase();
+        let name = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes());
+        let ownership = Ownership::Through(holder.clone());
+        Ok(Self { id: scope.resource(TYPE, &name.to_string())?, holder, role, ownership })
+    }
+
+    /// Like [`new`](Self::new), under a name of the caller's. That name could be anybody's, so
+    /// losing the State leaves the assignment behind.
+    pub fn named(name: Uuid, holder: Target, role: Uuid, scope: &ResourceId) -> Result<Self> {
+        Ok(Self { id: scope.resource(TYPE, &name.to_string())?, holder, role, ownership: Ownership::Recorded })
+    }
+
+    /// The assignment.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+}
+
+impl ResourceSpec for RoleAssignment {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("roleassignments", ConditionType::ROLE_ASSIGNMENT_READY)
+            .ownership(self.ownership.clone())
+            .reads(self.holder.clone())
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let holder = self.holder.id();
+        let principal = cx.upstream(holder)?.text("identity.principalId").ok_or_else(|| {
+            Error::new(ErrorKind::InvalidSpec, format!("{} has no system-assigned identity", holder.short_name()))
+        })?;
+        // Azure answers with the definition under the scope's subscription, however it was named.
+        let definition = ResourceId::subscription(self.id.subscription_id())?
+            .resource("Microsoft.Authorization/roleDefinitions", &self.role.to_string())?;
+        Ok(rules(Desired::new(json!({"properties": {
+            "roleDefinitionId": definition,
+            "principalId": principal,
+            // Without this, Azure refuses a principal that has not yet replicated.
+            "principalType": "ServicePrincipal",
+        }}))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired.ignoring_case("properties").immutable("properties")
+}

@@ -1,0 +1,266 @@
+use capz_async::{Context, Descriptor, Desired, Resource, ResourceId, ResourceSpec, Result, Secret};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{
+    API_VERSION, Disk, Identity, Image, VmProfile,
+    profile::{VM_PROFILE, data_disks_json},
+};
+use crate::{
+    Placement,
+    network::{reference, set_if_some},
+};
+
+const OS_DISK_SUFFIX: &str = "OSDisk";
+const OS_DISK: &str = "properties.storageProfile.osDisk";
+const DATA_DISKS: &str = "properties.storageProfile.dataDisks";
+
+/// What Azure cannot change, or only by stopping the VM. Resizing restarts it, and is dealt with apart.
+const IMMUTABLE: [&str; 18] = [
+    "zones",
+    "plan",
+    "properties.additionalCapabilities",
+    "properties.availabilitySet",
+    "properties.billingProfile",
+    "properties.capacityReservation",
+    "properties.evictionPolicy",
+    "properties.networkProfile",
+    "properties.osProfile.adminUsername",
+    "properties.osProfile.computerName",
+    "properties.osProfile.linuxConfiguration",
+    "properties.osProfile.windowsConfiguration",
+    "properties.priority",
+    "properties.securityProfile",
+    "properties.storageProfile.dataDisks[].*",
+    "properties.storageProfile.imageReference",
+    "properties.storageProfile.osDisk",
+    "properties.virtualMachineScaleSet",
+];
+
+/// A virtual machine. Once it has existed it is never created again, since its node would come back empty.
+///
+/// Tags, identities, boot diagnostics and the set of data disks change in place. Any other
+/// difference is refused. Disks that others attach are kept.
+#[derive(Clone, Debug)]
+pub struct VirtualMachine {
+    id: ResourceId,
+    group: ResourceId,
+    placement: Placement,
+    profile: VmProfile,
+    interfaces: Vec<ResourceId>,
+    identity: Identity,
+    zone: Option<String>,
+    availability_set: Option<ResourceId>,
+    scale_set: Option<ResourceId>,
+    capacity_reservation_group: Option<ResourceId>,
+    allows_extensions: bool,
+    has_default_image: bool,
+}
+
+impl VirtualMachine {
+    /// A VM with this profile. It needs an interface.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, profile: VmProfile) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Compute/virtualMachines", name)?,
+            group: group.clone(),
+            placement: placement.clone().with_name_tag(name),
+            profile,
+            interfaces: Vec::new(),
+            identity: Identity::None,
+            zone: None,
+            availability_set: None,
+            scale_set: None,
+            capacity_reservation_group: None,
+            allows_extensions: true,
+            has_default_image: false,
+        })
+    }
+
+    /// Attaches a network interface. The first is the primary one.
+    #[must_use]
+    pub fn with_interface(mut self, interface: &ResourceId) -> Self {
+        self.interfaces.push(interface.clone());
+        self
+    }
+
+    /// Gives it a managed identity.
+    #[must_use]
+    pub fn with_identity(self, identity: Identity) -> Self {
+        Self { identity, ..self }
+    }
+
+    /// Places it in an availability zone.
+    #[must_use]
+    pub fn with_zone(self, zone: impl Into<String>) -> Self {
+        Self { zone: Some(zone.into()), ..self }
+    }
+
+    /// Places it in an availability set.
+    #[must_use]
+    pub fn with_availability_set(self, set: &ResourceId) -> Self {
+        Self { availability_set: Some(set.clone()), ..self }
+    }
+
+    /// Places it in a Flexible scale set.
+    #[must_use]
+    pub fn with_scale_set(self, set: &ResourceId) -> Self {
+        Self { scale_set: Some(set.clone()), ..self }
+    }
+
+    /// Draws on a capacity reservation group.
+    #[must_use]
+    pub fn with_capacity_reservation_group(self, group: &ResourceId) -> Self {
+        Self { capacity_reservation_group: Some(group.clone()), ..self }
+    }
+
+    /// Hands this text to the first boot. It is never sent again.
+    #[must_use]
+    pub fn with_custom_data(self, data: Secret) -> Self {
+        Self { profile: self.profile.with_custom_data(data), ..self }
+    }
+
+    /// Lets nobody install an extension.
+    #[must_use]
+    pub fn without_extension_operations(self) -> Self {
+        Self { allows_extensions: false, ..self }
+    }
+
+    /// If the profile names no image, creates it from this one and accepts whichever an existing VM has.
+    #[must_use]
+    pub fn with_default_image(mut self, image: Image) -> Self {
+        self.has_default_image |= self.profile.image.is_none();
+        self.profile.image.get_or_insert(image);
+        self
+    }
+
+    /// The VM's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The disks that Azure makes along with it. Add them to its graph, or they outlive it.
+    pub fn disks(&self) -> Result<Vec<Disk>> {
+        // An ephemeral disk is no resource of its own.
+        let os_disk = (!self.profile.os_disk.is_ephemeral()).then_some(OS_DISK_SUFFIX);
+        let suffixes = os_disk.into_iter().chain(self.profile.data_disks.iter().map(|disk| disk.name_suffix.as_str()));
+        let disk = |suffix| {
+            let id = self.group.resource("Microsoft.Compute/disks", &self.disk_name(suffix))?;
+            Ok(Disk { id, vm: self.id.clone(), tags: self.placement.tags().clone() })
+        };
+        suffixes.map(disk).collect()
+    }
+
+    /// The power state in a VM's body, such as `running` or `deallocated`.
+    pub fn power_state(vm: &Resource) -> Option<&str> {
+        let statuses = vm.items("properties.instanceView.statuses");
+        statuses.iter().find_map(|status| status["code"].as_str()?.strip_prefix("PowerState/"))
+    }
+
+    /// Whether a VM's body lists an extension that has failed, which can make the VM read `Failed` too.
+    pub fn has_failed_extension(vm: &Resource) -> bool {
+        vm.items("resources").iter().any(|extension| Resource::new(extension.clone()).provisioning_state().is_failed())
+    }
+
+    fn disk_name(&self, suffix: &str) -> String {
+        format!("{}_{suffix}", self.id.name())
+    }
+
+    fn data_disks(&self, existing: Option<&Resource>) -> Value {
+        // The CSI driver attaches disks too, so a default LUN must avoid those, and must not move.
+        let attached = existing.map_or(&[][..], |vm| vm.items(DATA_DISKS));
+        let taken = attached.iter().filter_map(|disk| disk["lun"].as_u64()?.try_into().ok());
+        let mut disks = data_disks_json(&self.profile.data_disks, taken);
+        for (disk, spec) in disks.iter_mut().zip(&self.profile.data_disks) {
+            let name = self.disk_name(&spec.name_suffix);
+            let held = attached.iter().find(|it| it["name"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(&name)));
+            if let (Some(held), None) = (held, spec.lun) {
+                disk["lun"] = held["lun"].clone();
+            }
+            disk["name"] = name.into();
+        }
+        disks.into()
+    }
+
+    fn complete(&self, body: &mut Value, existing: Option<&Resource>) {
+        // A scale set may choose the zone of a VM that names none.
+        if self.zone.is_some() || self.scale_set.is_none() {
+            body["zones"] = json!(self.zone.as_ref().map(|zone| [zone]));
+        }
+        let interface = |(index, id)| json!({"id": id, "properties": {"primary": index == 0}});
+        let reservation =
+            self.capacity_reservation_group.as_ref().map(|id| json!({"capacityReservationGroup": reference(id)}));
+        let properties = &mut body["properties"];
+        properties["hardwareProfile"] = json!({"vmSize": self.profile.vm_size});
+        properties["networkProfile"]["networkInterfaces"] = self.interfaces.iter().enumerate().map(interface).collect();
+        properties["osProfile"]["computerName"] = self.id.name().into();
+        properties["osProfile"]["allowExtensionOperations"] = self.allows_extensions.into();
+        properties["storageProfile"]["osDisk"]["name"] = self.disk_name(OS_DISK_SUFFIX).into();
+        properties["storageProfile"]["dataDisks"] = self.data_disks(existing);
+        set_if_some(properties, "availabilitySet", self.availability_set.as_ref().map(reference));
+        set_if_some(properties, "virtualMachineScaleSet", self.scale_set.as_ref().map(reference));
+        set_if_some(properties, "capacityReservation", reservation);
+    }
+}
+
+impl ResourceSpec for VirtualMachine {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("virtualmachine", ConditionType::VM_RUNNING)
+            .read_with("$expand", "instanceView")
+            .after_all(self.interfaces.iter().chain(&self.availability_set).chain(&self.scale_set))
+            .in_lane(&self.id)
+            .delete_with("forceDeletion", "true")
+            .never_recreated()
+            .root()
+            .output()
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let existing = cx.existing();
+        let mut desired = self.profile.write_into(Desired::new(self.placement.body(json!({}))), VM_PROFILE);
+        self.complete(desired.body_mut(), existing);
+        let mut desired = tolerate_deallocation(rules(self.identity.write_into(desired, existing)));
+        if self.has_default_image || self.profile.image.is_none() {
+            desired = desired.create_only("properties.storageProfile.imageReference").create_only("plan");
+        }
+        // Another size is the way out for a VM that found no room. Any other would restart undrained.
+        let found_no_room = |vm: &Resource| {
+            vm.provisioning_state().is_failed()
+                && Self::power_state(vm) != Some("running")
+                && !Self::has_failed_extension(vm)
+        };
+        if !existing.is_some_and(found_no_room) {
+            desired = desired.immutable("properties.hardwareProfile");
+        }
+        // Writing the VM again would run the failed script again.
+        Ok(if existing.is_some_and(Self::has_failed_extension) { desired.not_rewritten_when_failed() } else { desired })
+    }
+}
+
+/// A deallocated VM reads back without the sizes and storage types of its disks.
+fn tolerate_deallocation(desired: Desired) -> Desired {
+    let storage = desired.body()["properties"]["storageProfile"].clone();
+    let data_disks = storage["dataDisks"].as_array().into_iter().flatten();
+    let named = data_disks.filter_map(|disk| Some((format!("{DATA_DISKS}[{}]", disk["name"].as_str()?), disk)));
+    named.chain([(OS_DISK.to_owned(), &storage["osDisk"])]).fold(desired, |desired, (path, disk)| {
+        desired.absent_means(&format!("{path}.diskSizeGB"), disk["diskSizeGB"].clone()).absent_means(
+            &format!("{path}.managedDisk.storageAccountType"),
+            disk["managedDisk"]["storageAccountType"].clone(),
+        )
+    })
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    let desired = Identity::rules(VmProfile::rules(desired, VM_PROFILE));
+    (IMMUTABLE.iter().fold(desired, |desired, path| desired.immutable(path)))
+        .create_only("properties.osProfile.customData")
+        .create_only("properties.storageProfile.dataDisks[].createOption")
+        .keyed(DATA_DISKS, "name")
+        .keyed("properties.networkProfile.networkInterfaces", "id")
+        .withdrawable("properties.capacityReservation")
+        .withdrawable("properties.virtualMachineScaleSet")
+        .absent_means("properties.osProfile.allowExtensionOperations", true)
+        .omitted_on_update("properties.instanceView")
+        .omitted_on_update("resources")
+        .patchable("tags")
+}

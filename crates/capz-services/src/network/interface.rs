@@ -1,0 +1,201 @@
+use std::net::IpAddr;
+
+use capz_async::{Context, Descriptor, Desired, Resource, ResourceId, ResourceSpec, Result};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{API_VERSION, reference, set_if_some};
+use crate::Placement;
+
+const PRIMARY: &str = "pipConfig";
+const ACCELERATION: &str = "properties.enableAcceleratedNetworking";
+
+/// A network interface with dynamic addresses in one subnet.
+///
+/// It joins its backend pools when it is created. From then on membership is the cloud
+/// provider's to edit, and is never put back.
+#[derive(Clone, Debug)]
+pub struct NetworkInterface {
+    id: ResourceId,
+    placement: Placement,
+    subnet: ResourceId,
+    is_subnet_a_default: bool,
+    ipv4_addresses: u16,
+    has_ipv6: bool,
+    acceleration: Option<bool>,
+    is_accelerated_by_default: bool,
+    forwards: bool,
+    dns_servers: Vec<IpAddr>,
+    backend_pools: Vec<ResourceId>,
+    nat_rule: Option<ResourceId>,
+    public_ip: Option<ResourceId>,
+}
+
+impl NetworkInterface {
+    /// An interface with one IPv4 address in `subnet`.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, subnet: &ResourceId) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Network/networkInterfaces", name)?,
+            placement: placement.clone().with_name_tag(name),
+            subnet: subnet.clone(),
+            is_subnet_a_default: false,
+            ipv4_addresses: 1,
+            has_ipv6: false,
+            acceleration: None,
+            is_accelerated_by_default: false,
+            forwards: false,
+            dns_servers: Vec::new(),
+            backend_pools: Vec::new(),
+            nat_rule: None,
+            public_ip: None,
+        })
+    }
+
+    /// Takes the subnet for a default: an interface that exists in another one stays there.
+    #[must_use]
+    pub fn staying_in_its_subnet(self) -> Self {
+        Self { is_subnet_a_default: true, ..self }
+    }
+
+    /// Takes this many IPv4 addresses, as Azure CNI needs for its pods.
+    #[must_use]
+    pub fn with_ipv4_addresses(self, count: u16) -> Self {
+        Self { ipv4_addresses: count, ..self }
+    }
+
+    /// Also takes an IPv6 address.
+    #[must_use]
+    pub fn with_ipv6(self) -> Self {
+        Self { has_ipv6: true, ..self }
+    }
+
+    /// Demands accelerated networking on or off, which cannot change under a running VM.
+    #[must_use]
+    pub fn with_acceleration(self, setting: Option<bool>) -> Self {
+        Self { acceleration: setting, ..self }
+    }
+
+    /// Creates it with accelerated networking unless that is demanded off. An existing one stays as it is.
+    #[must_use]
+    pub fn accelerated_by_default(self) -> Self {
+        Self { is_accelerated_by_default: true, ..self }
+    }
+
+    /// Lets it send and receive for addresses other than its own.
+    #[must_use]
+    pub fn with_ip_forwarding(self) -> Self {
+        Self { forwards: true, ..self }
+    }
+
+    /// Uses these DNS servers, in order, instead of the vnet's.
+    #[must_use]
+    pub fn with_dns_servers(self, servers: impl IntoIterator<Item = IpAddr>) -> Self {
+        Self { dns_servers: servers.into_iter().collect(), ..self }
+    }
+
+    /// Joins a load balancer's backend pool.
+    #[must_use]
+    pub fn with_backend_pool(mut self, pool: &ResourceId) -> Self {
+        self.backend_pools.push(pool.clone());
+        self
+    }
+
+    /// Receives what an inbound NAT rule forwards.
+    #[must_use]
+    pub fn with_nat_rule(self, rule: &ResourceId) -> Self {
+        Self { nat_rule: Some(rule.clone()), ..self }
+    }
+
+    /// Attaches a public address.
+    #[must_use]
+    pub fn with_public_ip(self, address: &ResourceId) -> Self {
+        Self { public_ip: Some(address.clone()), ..self }
+    }
+
+    /// The interface's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// Describes the interface with this ID, to read one that has no spec.
+    pub fn descriptor(id: &ResourceId) -> Descriptor {
+        Descriptor::new(id, API_VERSION).reported_as("interfaces", ConditionType::NETWORK_INTERFACES_READY).output()
+    }
+
+    /// The private addresses in an interface's body: the primary one, then the rest in order.
+    pub fn private_addresses(interface: &Resource) -> Vec<IpAddr> {
+        // Azure reorders the configurations from one read to the next.
+        let address = |it: &Value| Some((it["primary"] != true, it["privateIPAddress"].as_str()?.parse().ok()?));
+        let mut addresses: Vec<(bool, IpAddr)> = configurations(interface).filter_map(address).collect();
+        addresses.sort_unstable();
+        addresses.into_iter().map(|(_, address)| address).collect()
+    }
+
+    /// The public addresses that an interface's body refers to.
+    pub fn public_ips(interface: &Resource) -> impl Iterator<Item = ResourceId> {
+        configurations(interface).filter_map(|it| it["publicIPAddress"]["id"].as_str()?.parse().ok())
+    }
+
+    fn ip_configurations(&self, subnet: &Value) -> Value {
+        let configuration = |name: &str, version: &str| {
+            json!({"name": name, "properties": {
+                "primary": name == PRIMARY,
+                "subnet": subnet,
+                "privateIPAddressVersion": version,
+                "privateIPAllocationMethod": "Dynamic",
+            }})
+        };
+        let mut primary = configuration(PRIMARY, "IPv4");
+        let properties = &mut primary["properties"];
+        properties["loadBalancerBackendAddressPools"] = self.backend_pools.iter().map(reference).collect();
+        properties["loadBalancerInboundNatRules"] = self.nat_rule.iter().map(reference).collect();
+        set_if_some(properties, "publicIPAddress", self.public_ip.as_ref().map(reference));
+        let extra = (1..self.ipv4_addresses).map(|n| configuration(&format!("{}-{n}", self.id.name()), "IPv4"));
+        [primary].into_iter().chain(extra).chain(self.has_ipv6.then(|| configuration("ipConfigv6", "IPv6"))).collect()
+    }
+}
+
+fn configurations(interface: &Resource) -> impl Iterator<Item = &Value> {
+    interface.items("properties.ipConfigurations").iter().map(|configuration| &configuration["properties"])
+}
+
+impl ResourceSpec for NetworkInterface {
+    fn describe(&self) -> Descriptor {
+        Self::descriptor(&self.id)
+            .after(&self.subnet)
+            .after_all(self.backend_pools.iter().filter_map(ResourceId::parent))
+            .after_all(self.nat_rule.iter().chain(&self.public_ip))
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let held_subnet = (cx.existing().filter(|_| self.is_subnet_a_default))
+            .and_then(|interface| configurations(interface).find_map(|it| it["subnet"]["id"].as_str()));
+        let subnet = json!({"id": held_subnet.unwrap_or(self.subnet.as_str())});
+        let mut properties = json!({
+            "enableAcceleratedNetworking": self.acceleration.unwrap_or(self.is_accelerated_by_default),
+            "enableIPForwarding": self.forwards,
+            "ipConfigurations": self.ip_configurations(&subnet),
+        });
+        let dns = (!self.dns_servers.is_empty()).then(|| json!({"dnsServers": self.dns_servers}));
+        set_if_some(&mut properties, "dnsSettings", dns);
+        let desired = rules(Desired::new(self.placement.body(json!({"properties": properties}))));
+        Ok(if self.acceleration.is_some() {
+            desired.immutable(ACCELERATION)
+        } else {
+            desired.create_only(ACCELERATION)
+        })
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    let each = |field: &str| format!("properties.ipConfigurations[].properties.{field}");
+    desired
+        .keyed("properties.ipConfigurations", "name")
+        .immutable(&each("subnet"))
+        // An operator may pin the address that Azure chose.
+        .create_only(&each("privateIPAllocationMethod"))
+        .create_only(&each("loadBalancerBackendAddressPools"))
+        .keyed(&each("loadBalancerInboundNatRules"), "id")
+        .withdrawable(&each("publicIPAddress"))
+        .withdrawable("properties.dnsSettings.dnsServers")
+}
