@@ -5,6 +5,7 @@ mod fleet;
 mod loopback;
 mod observability;
 mod operations;
+mod recordings;
 mod requests;
 mod sign_in;
 mod support;

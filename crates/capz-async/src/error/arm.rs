@@ -69,18 +69,18 @@ impl ArmError {
 
     /// By status, then code, then nested details.
     fn classify(&self) -> ErrorKind {
-        let by_code = || self.code.iter().chain(&self.details).find_map(|code| kind_of_code(code, &self.message));
+        let kinds = || self.code.iter().chain(&self.details).filter_map(|code| kind_of_code(code, &self.message));
         match self.status {
             // Network answers 429 for a lock too, and that must slow nobody else down.
-            Some(429) => match by_code() {
-                Some(ErrorKind::Busy) => ErrorKind::Busy,
-                _ => ErrorKind::Throttled,
-            },
+            // Its real throttling has the same code, and differs only in a detail.
+            Some(429) if kinds().any(|kind| kind == ErrorKind::Throttled) => ErrorKind::Throttled,
+            Some(429) if kinds().next() == Some(ErrorKind::Busy) => ErrorKind::Busy,
+            Some(429) => ErrorKind::Throttled,
             Some(408 | 500..) => ErrorKind::Unavailable,
             Some(401) => ErrorKind::Unauthenticated,
             Some(404) => kind_of_404(self.code.as_deref()),
             Some(412) => ErrorKind::Conflict,
-            status => by_code().unwrap_or(match status {
+            status => kinds().next().unwrap_or(match status {
                 Some(403) => ErrorKind::Forbidden,
                 Some(_) if self.retry_after.is_some() => ErrorKind::Busy,
                 Some(_) => ErrorKind::Rejected,
@@ -95,6 +95,7 @@ const CODES: &[(ErrorKind, &[&str])] = &[
     (
         ErrorKind::Busy,
         &[
+            "aksoperationpreempted",
             "anotheroperationinprogress",
             "canceledandsupersededduetoanotheroperation",
             "etagmismatch",
@@ -106,7 +107,7 @@ const CODES: &[(ErrorKind, &[&str])] = &[
             "retryableerrorduetoanotheroperation",
         ],
     ),
-    (ErrorKind::Throttled, &["subscriptionrequeststhrottled", "toomanyrequests"]),
+    (ErrorKind::Throttled, &["retryableerrorduetotoomanycalls", "subscriptionrequeststhrottled", "toomanyrequests"]),
     (ErrorKind::Unavailable, &["internalexecutionerror", "internaloperationerror", "internalservererror"]),
     (ErrorKind::Conflict, &["preconditionfailed"]),
     (
@@ -192,6 +193,7 @@ mod tests {
             (Some(429), "SubscriptionRequestsThrottled", "", Throttled),
             (Some(429), "OperationNotAllowed", "TooManyRequests", Throttled),
             (Some(429), "RetryableError", "ReferencedResourceNotProvisioned", Busy),
+            (Some(429), "RetryableError", "RetryableErrorDueToTooManyCalls", Throttled),
             (Some(409), "AnotherOperationInProgress", "", Busy),
             (Some(409), "EtagMismatch", "", Busy),
             (Some(400), "ReferencedResourceNotProvisioned", "", Busy),
