@@ -28,6 +28,10 @@ const TURN: Duration = Duration::from_secs(5);
 const REQUESTS_PER_TURN: u32 = 32;
 /// How much of the past the cost of a ticket keeps, at each one served.
 const COST_MEMORY: f64 = 0.97;
+/// About two bursts.
+const RESERVE: f64 = 16.0;
+/// A smaller quota is one resource's, which has one user and so needs no reserve.
+const SMALLEST_SHARED: f64 = 100.0;
 const ROUNDING: f64 = 1e-6;
 
 #[derive(Debug)]
@@ -88,7 +92,7 @@ impl Budget {
             limit,
             capacity: limit.capacity,
             per_second: limit.per_second,
-            reserve: (limit.capacity / 12.0).min(16.0),
+            reserve: if limit.capacity < SMALLEST_SHARED { 0.0 } else { RESERVE },
             level: limit.capacity,
             as_of: now,
             sent: 0,

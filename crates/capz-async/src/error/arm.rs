@@ -95,19 +95,25 @@ const CODES: &[(ErrorKind, &[&str])] = &[
     (
         ErrorKind::Busy,
         &[
-            "aksoperationpreempted",
             "anotheroperationinprogress",
             "canceledandsupersededduetoanotheroperation",
             "etagmismatch",
             "failedidentityoperation",
             "nicreservedforanothervm",
-            "operationpreempted",
             "referencedresourcenotprovisioned",
             "retryableerror",
             "retryableerrorduetoanotheroperation",
         ],
     ),
-    (ErrorKind::Throttled, &["retryableerrorduetotoomanycalls", "subscriptionrequeststhrottled", "toomanyrequests"]),
+    (
+        ErrorKind::Throttled,
+        &[
+            "retryableerrorduetoohighreaddatasize",
+            "retryableerrorduetotoomanycalls",
+            "subscriptionrequeststhrottled",
+            "toomanyrequests",
+        ],
+    ),
     (ErrorKind::Unavailable, &["internalexecutionerror", "internaloperationerror", "internalservererror"]),
     (ErrorKind::Conflict, &["preconditionfailed"]),
     (
@@ -138,6 +144,8 @@ fn kind_of_code(code: &str, message: &str) -> Option<ErrorKind> {
     // Each of these is a family with a member for every kind of resource.
     if code.contains("inuse") {
         Some(ErrorKind::InUse)
+    } else if code.contains("operationpreempted") {
+        Some(ErrorKind::Busy)
     } else if code.contains("quota") || code.ends_with("limitreached") {
         Some(ErrorKind::Quota)
     } else if code.ends_with("allocationfailed") || code.starts_with("overconstrained") {
@@ -198,6 +206,7 @@ mod tests {
             (Some(409), "EtagMismatch", "", Busy),
             (Some(400), "ReferencedResourceNotProvisioned", "", Busy),
             (None, "Canceled", "CanceledAndSupersededDueToAnotherOperation", Busy),
+            (None, "AKSOperationPreemptedByDelete", "", Busy),
             (Some(500), "InvalidParameter", "", Unavailable),
             (Some(404), "ResourceGroupNotFound", "", NotFound),
             (Some(404), "RoleDefinitionDoesNotExist", "", NotFound),

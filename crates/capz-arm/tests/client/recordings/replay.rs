@@ -179,9 +179,11 @@ impl<'a> Replay<'a> {
             ("PUT", body @ Value::Object(_)) => body.clone(),
             _ => json!({"replayed": true}),
         };
+        // Recorded bodies lack our tags, so a write is ours by the State, and a delete by a tag on the first read.
+        let ownership = if self.method() == "DELETE" { Ownership::Tagged } else { Ownership::Recorded };
         let fields: Vec<_> = body.as_object().unwrap().keys().cloned().collect();
         GenericResource::new(self.target.id(), self.target.api_version().clone(), body)
-            .with_descriptor(|descriptor| descriptor.ownership(Ownership::Recorded))
+            .with_descriptor(|descriptor| descriptor.ownership(ownership))
             .with_rules(|rules| match self.method() {
                 "PUT" => fields.iter().fold(rules, |rules, field| rules.create_only(field)),
                 _ => rules.patchable("replayed"),
@@ -190,7 +192,8 @@ impl<'a> Replay<'a> {
 
     /// The resource before and after the call. Where the recording has no read, the ending implies one.
     fn surroundings(&self) -> (Reply, Option<Reply>) {
-        let (absent, present) = (Reply::error(404, "ResourceNotFound"), Reply::state(200, "Succeeded"));
+        let absent = Reply::error(404, "ResourceNotFound");
+        let present = Reply::json(200, json!({"tags": Value::from_iter(owner().tags())}));
         let after = match (self.method(), &self.episode.ending, &self.episode.next_read) {
             ("DELETE", Ending::Succeeded, Some(read)) if read.status == 404 => Some(read.reply()),
             ("DELETE", Ending::Succeeded, _) => Some(absent.clone()),
@@ -212,7 +215,7 @@ impl<'a> Replay<'a> {
         let reconciler = Reconciler::new(client)
             .with_clock(move || Timestamp::UNIX_EPOCH + start.elapsed())
             .with_policy(Policy::new().adopt().delete_group_contents());
-        let (spec, owner, mut store) = (self.spec(), Owner::new("replay", "replay"), MemoryStore::new());
+        let (spec, owner, mut store) = (self.spec(), owner(), MemoryStore::new());
 
         for _ in 0..self.episode.sequel.len() + 5 {
             let step = match self.method() {
@@ -247,6 +250,10 @@ impl<'a> Replay<'a> {
     fn ending_of(&self, error: &Error) -> Ending {
         if self.episode.first.status < 300 { Ending::Failed(fault(error)) } else { Ending::Refused(fault(error)) }
     }
+}
+
+fn owner() -> Owner {
+    Owner::new("replay", "replay")
 }
 
 fn fault(error: &Error) -> Fault {
