@@ -103,6 +103,11 @@ impl Id {
         self.0.segments % 2 == 1
     }
 
+    /// Whether this could be the ID of a group or a resource.
+    pub(crate) fn is_resource(&self) -> bool {
+        !self.is_collection() && (self.is_group() || self.0.typed_segments >= 2)
+    }
+
     pub(crate) fn is_subscription(&self) -> bool {
         self.0.segments == 2
     }

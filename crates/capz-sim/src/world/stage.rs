@@ -83,7 +83,7 @@ impl World {
         if let Some(existing) = self.get(id) {
             return existing.id.clone();
         }
-        if id.is_subscription() || id.is_collection() {
+        if !id.is_resource() {
             return id.clone();
         }
         let kind = kinds::of(id);

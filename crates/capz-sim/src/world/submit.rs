@@ -59,7 +59,7 @@ impl World {
     pub(crate) fn submit(&mut self, attempt: &Attempt) -> Result<Accepted, ArmError> {
         let id = &attempt.id;
         let kind = kinds::of(id);
-        if id.is_collection() || id.is_subscription() || kind.access == Access::ThroughParent {
+        if !id.is_resource() || kind.access == Access::ThroughParent {
             return Err(kinds::unsupported(id));
         }
         self.find_scope(id, None)?;

@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
 mod attachments;
+mod bad_input;
 mod faults;
 mod network;
 mod private_dns;
+mod recordings;
 mod resource_manager;
 #[cfg(feature = "serve")]
 mod server;
