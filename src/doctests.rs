@@ -9,4 +9,6 @@ macro_rules! pages {
     };
 }
 
-pages! {}
+pages! {
+    simulator: "docs/simulator.md",
+}

@@ -29,7 +29,12 @@ pub(super) static KINDS: &[Kind] = &[Kind {
     // Azure finds out what is in use only as it goes.
     deleting: |_, _| Ok(()),
     finished: check_contents_can_go,
-    failed: |world, id, _| world.set_state(id, "Succeeded"),
+    // Azure rolls back the state of a group that it could not delete.
+    failed: |world, id, operation| {
+        if operation.verb == Verb::Delete {
+            world.set_state(id, "Succeeded");
+        }
+    },
     ..Kind::PLAIN
 }];
 

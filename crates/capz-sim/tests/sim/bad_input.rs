@@ -23,12 +23,18 @@ fn a_wrong_value_anywhere_gets_a_client_error_and_changes_nothing() {
     for (tail, body) in [
         ("loadBalancers/lb", load_balancer()),
         ("virtualNetworks/w", vnet("192.168.0.0/16")),
-        ("virtualNetworks/v/subnets/b", json!({ "properties": {
+        (
+            "virtualNetworks/v/subnets/b",
+            json!({ "properties": {
             "addressPrefixes": ["10.1.0.0/24"],
             "serviceEndpoints": [{ "service": "Microsoft.Storage", "locations": ["westeurope"] }],
             "delegations": [{ "name": "d", "properties": { "serviceName": "Contoso.Sql/servers" } }],
-        } })),
-        ("networkInterfaces/n", located(json!({ "ipConfigurations": [{ "name": "c", "properties": { "subnet": in_subnet } }] }))),
+        } }),
+        ),
+        (
+            "networkInterfaces/n",
+            located(json!({ "ipConfigurations": [{ "name": "c", "properties": { "subnet": in_subnet } }] })),
+        ),
         ("privateEndpoints/e", located(json!({ "subnet": in_subnet, "privateLinkServiceConnections": [connection] }))),
     ] {
         let id = net(tail);

@@ -188,3 +188,13 @@ async fn a_missing_or_expired_token_gets_401() {
     azure.token = fresh().await;
     assert_eq!(azure.read(GROUP).await.status, 200);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_synchronous_kind_can_be_made_to_fail_too() {
+    let azure = Azure::new();
+    azure.inject(When::put(), Fault::fail_operation("InternalServerError", "Broken."));
+    let begun = azure.write(GROUP, located(json!({}))).await;
+    wait(1).await;
+    assert_eq!(azure.read(begun.status_url()).await.body["status"], "Failed");
+    assert_eq!(azure.state(GROUP), "Failed");
+}

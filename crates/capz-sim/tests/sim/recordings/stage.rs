@@ -116,7 +116,12 @@ impl<'a> Stage<'a> {
                 self.obstruct_with_nic(id, &subnet, json!({}), json!({}));
             }
             "InUseNetworkSecurityGroupCannotBeDeleted" => {
-                self.obstruct_with_nic(id, &spare_subnet(id), json!({ "networkSecurityGroup": { "id": id } }), json!({}));
+                self.obstruct_with_nic(
+                    id,
+                    &spare_subnet(id),
+                    json!({ "networkSecurityGroup": { "id": id } }),
+                    json!({}),
+                );
             }
             "PublicIPAddressCannotBeDeleted" => {
                 self.obstruct_with_nic(id, &spare_subnet(id), json!({}), json!({ "publicIPAddress": { "id": id } }));
@@ -189,7 +194,9 @@ impl<'a> Stage<'a> {
         if collection(id) == "frontendipconfigurations" {
             body["name"] = id.rsplit('/').next().into();
             self.seed(&network(id, "publicIPAddresses/spare"));
-            self.azure.edit(parent(id), |balancer| balancer["properties"]["frontendIPConfigurations"] = json!([body])).unwrap();
+            self.azure
+                .edit(parent(id), |balancer| balancer["properties"]["frontendIPConfigurations"] = json!([body]))
+                .unwrap();
         } else {
             self.put(id, body);
         }
@@ -208,7 +215,8 @@ impl<'a> Stage<'a> {
         body["properties"] = match collection(id).as_str() {
             "virtualnetworks" => {
                 self.vnets += 1;
-                let prefix = if self.vnets == 1 { "10.0.0.0/8".into() } else { format!("172.{}.0.0/16", 16 + self.vnets) };
+                let prefix =
+                    if self.vnets == 1 { "10.0.0.0/8".into() } else { format!("172.{}.0.0/16", 16 + self.vnets) };
                 json!({ "addressSpace": { "addressPrefixes": [prefix] } })
             }
             "subnets" => {
@@ -229,7 +237,9 @@ impl<'a> Stage<'a> {
                 let frontend = format!("{}/frontendIPConfigurations/spare", parent(id));
                 json!({ "frontendIPConfiguration": { "id": frontend }, "frontendPort": 22, "backendPort": 22 })
             }
-            "networkinterfaces" => json!({ "ipConfigurations": [{ "name": "main", "properties": { "subnet": subnet } }] }),
+            "networkinterfaces" => {
+                json!({ "ipConfigurations": [{ "name": "main", "properties": { "subnet": subnet } }] })
+            }
             "privateendpoints" => {
                 let connection = json!({ "name": "main", "properties": { "privateLinkServiceId": "alias" } });
                 json!({ "subnet": subnet, "manualPrivateLinkServiceConnections": [connection] })
