@@ -11,6 +11,8 @@ mod common;
 mod compute;
 #[cfg(feature = "compute")]
 pub mod machine;
+#[cfg(feature = "compute")]
+pub mod pool;
 pub mod rollout;
 #[cfg(feature = "network")]
 mod validate;

@@ -119,7 +119,6 @@ impl Extension {
     }
 
     /// Puts `extensions` in a scale set's model, whose profile lies under `root`. Others' entries stay.
-    #[allow(dead_code)]
     pub(crate) fn embed(extensions: &[Self], mut desired: Desired, root: &str) -> Desired {
         let list = format!("{root}.extensionProfile.extensions");
         let entries = extensions.iter().map(|it| json!({"name": it.name, "properties": it.properties()}));

@@ -6,6 +6,7 @@ mod extension;
 mod identity;
 mod profile;
 mod role_assignment;
+mod scale_set;
 mod virtual_machine;
 
 pub use availability_set::AvailabilitySet;
@@ -20,6 +21,7 @@ pub use profile::{
     VmProfile,
 };
 pub use role_assignment::RoleAssignment;
+pub use scale_set::{Instance, Instances, OrchestrationMode, ScaleSet, ScaleSetInterface, ScaleSetVm};
 pub use virtual_machine::VirtualMachine;
 
 pub(crate) const API_VERSION: &str = "2024-07-01";

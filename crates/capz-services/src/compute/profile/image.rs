@@ -173,7 +173,7 @@ impl Image {
     }
 
     /// The other sources' fields are null, so that one source replaces another in a merge.
-    pub(super) fn to_reference(&self) -> Value {
+    pub(crate) fn to_reference(&self) -> Value {
         let mut reference = json!({
             "id": self.id.clone().or_else(|| self.private_gallery_id()),
             "communityGalleryImageId": self.community_gallery_id(),

@@ -1,0 +1,151 @@
+//! What Azure and the host say of a pool in one pass.
+
+use std::collections::BTreeSet;
+
+use capz_async::{Error, ErrorKind, ProvisioningState, Resource, Result, Standing, Survey};
+use capz_services::{
+    ProviderId,
+    compute::{Instance, ScaleSet},
+};
+
+use super::{
+    history::{self, History},
+    memo::age,
+    scope::Conduct,
+};
+use crate::rollout::Machine;
+
+/// An instance, and how the planner sees it. The machine's ID is its place among the members.
+#[derive(Clone, Debug)]
+pub(super) struct Member {
+    pub(super) instance: Instance,
+    pub(super) machine: Machine<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Census {
+    pub(super) scale_set: Option<Resource>,
+    pub(super) is_ours: bool,
+    pub(super) members: Vec<Member>,
+    /// The fingerprint of the wanted model.
+    pub(super) model: String,
+    /// Whether new instances would get that model.
+    pub(super) is_model_written: bool,
+    /// As it will be once they would.
+    pub(super) history: History,
+    /// The part of the capacity that stands for VMs which others have attached.
+    pub(super) attached: u32,
+    /// Why the host could not say which nodes are ready or marked.
+    pub(super) host_error: Option<Error>,
+    /// Whether a write of ours to the scale set is under way.
+    pub(super) is_being_written: bool,
+    /// How the last one failed.
+    pub(super) write_error: Option<Error>,
+}
+
+impl Census {
+    pub(super) async fn take(survey: &Survey<'_>, wanted: &ScaleSet, conduct: &Conduct) -> Result<Self> {
+        let source = wanted.instances();
+        // The scale set is read first, so that its ETag guards whatever is decided from the list.
+        let scale_set = survey.get(source.scale_set().target()).await?;
+        let (mut instances, attached) = match scale_set {
+            None => Default::default(),
+            Some(_) => match survey.list(&source.query()?).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => Default::default(),
+                listing => source.parse(&listing?)?,
+            },
+        };
+
+        let model = wanted.model_fingerprint();
+        let stored = History::parse(scale_set.as_ref().and_then(|it| it.tag(history::TAG)));
+        let is_model_written = stored.ends_with(&model);
+        let created: Vec<_> = instances.iter().filter_map(|instance| instance.created_at).collect();
+        let history = stored.continued_with(&model, &created);
+        let is_current = |instance: &Instance| {
+            instance.created_at.is_none_or(|created| history.model_of(created) == Some(&model))
+                && wanted.could_have_made(instance)
+        };
+
+        // An instance can read `Succeeded` before its extensions show.
+        let is_new = |it: &Instance| it.created_at.is_some_and(|at| age(at, survey.now()) < conduct.ready_timeout);
+        for instance in instances.iter_mut().filter(|it| wanted.reports_bootstrap() && is_current(it) && is_new(it)) {
+            instance.bootstrap.get_or_insert(ProvisioningState::CREATING);
+        }
+
+        let answer = ask_host(conduct, &instances).await;
+        let host_error = answer.as_ref().err().cloned();
+        let [ready, marked] = answer.unwrap_or_default();
+        let member = |(index, instance): (usize, Instance)| {
+            let failed_to_bootstrap = instance.bootstrap.as_ref().is_some_and(ProvisioningState::is_failed);
+            let has_failed = failed_to_bootstrap && instance.state != ProvisioningState::DELETING;
+            let machine = Machine {
+                state: Some(if has_failed { ProvisioningState::FAILED } else { instance.state.clone() }),
+                is_ready: ready.contains(&instance.provider_id),
+                has_latest_model: is_current(&instance),
+                created_at: instance.created_at,
+                is_marked: marked.contains(&instance.provider_id),
+                ..Machine::new(index)
+            };
+            Member { instance, machine }
+        };
+        let mut census = Self {
+            members: instances.into_iter().enumerate().map(member).collect(),
+            is_ours: scale_set.is_none() || survey.standing(&source.scale_set()).await? == Standing::Ours,
+            is_being_written: survey.activity(wanted.id()).is_some(),
+            write_error: survey.last_error(wanted.id()),
+            attached: 0,
+            scale_set,
+            model,
+            is_model_written,
+            history,
+            host_error,
+        };
+        census.attached = census.capacity().saturating_sub(census.live()).min(count(attached.iter()));
+        Ok(census)
+    }
+
+    pub(super) fn machines(&self) -> impl Iterator<Item = &Machine<usize>> {
+        self.members.iter().map(|member| &member.machine)
+    }
+
+    /// The capacity that stands for the scale set's own instances.
+    pub(super) fn capacity(&self) -> u32 {
+        self.scale_set.as_ref().and_then(ScaleSet::capacity_of).unwrap_or_default() - self.attached
+    }
+
+    /// The instances that Azure is not deleting.
+    pub(super) fn live(&self) -> u32 {
+        count(self.machines().filter(|machine| !machine.is_deleting()))
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.scale_set.as_ref().is_some_and(|it| it.provisioning_state().is_failed())
+    }
+
+    /// Whether the capacity has caught up with every delete, and the list with the capacity.
+    /// Otherwise a write, which must carry some capacity, could restore or remove an instance.
+    pub(super) fn is_steady(&self) -> bool {
+        self.capacity() == self.live() || self.is_short_for_good()
+    }
+
+    /// Whether the list and the capacity tell the same story, if only for deletes under way.
+    pub(super) fn is_complete(&self) -> bool {
+        (self.live()..=count(self.members.iter())).contains(&self.capacity()) || self.is_short_for_good()
+    }
+
+    /// Whether a failed scale-up has left capacity that no instance will fill.
+    pub(super) fn is_short_for_good(&self) -> bool {
+        self.has_failed() && self.capacity() > self.live() && !self.machines().any(Machine::is_deleting)
+    }
+}
+
+async fn ask_host(conduct: &Conduct, instances: &[Instance]) -> Result<[BTreeSet<ProviderId>; 2]> {
+    if instances.is_empty() {
+        return Ok(Default::default());
+    }
+    Ok([conduct.readiness.ready(instances).await?, conduct.marks.marked(instances).await?])
+}
+
+pub(super) fn count(items: impl Iterator) -> u32 {
+    items.count().try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,114 @@
+//! One pass's graph: the scale set, and a gated removal for each victim.
+
+use std::sync::Arc;
+
+use capz_async::{Error, ErrorKind, Graph, Owner, ResourceSpec, Result, Scope, Survey};
+use capz_services::{
+    Skus,
+    compute::{Instances, OrchestrationMode, ScaleSet},
+};
+
+use super::{
+    MachinePoolScope, Replicas,
+    census::{Census, Member, count},
+    gate::{DrainGate, NoAttachedVms, Verdict},
+    layout::Layout,
+    memo::Memo,
+    scope::Conduct,
+    status::Status,
+    step::Step,
+    write::SurveyedScaleSet,
+};
+use crate::{compute::check_bootstrap_data, validate::Problems};
+
+/// The instances go with their scale set, and are not drained.
+pub(super) fn for_delete(layout: &Layout) -> Graph {
+    let mut graph = Graph::new();
+    let vms = Instances::new(&layout.id, OrchestrationMode::Flexible);
+    graph.remove(vms.scale_set()).gate_removal(&layout.id, NoAttachedVms(vms));
+    if let Some(assignment) = &layout.role_assignment {
+        graph.remove(assignment.describe());
+    }
+    graph
+}
+
+pub(super) async fn for_apply(scope: &MachinePoolScope, survey: &Survey<'_>) -> Result<Graph> {
+    let MachinePoolScope { layout, supplied, conduct, .. } = scope;
+    let mut problems = Problems::default();
+    supplied.bootstrap_data.iter().for_each(|data| check_bootstrap_data(&mut problems, data));
+    problems.finish()?;
+
+    let skus =
+        Skus::load_for_size(survey, &layout.id, layout.placement.location(), &layout.spec.template.vm_size).await?;
+    let mut wanted = layout.scale_set(supplied, &skus)?;
+    if matches!(conduct.replicas, Replicas::Autoscaled { .. }) {
+        wanted = wanted.autoscaled();
+    }
+    let census = Census::take(survey, &wanted, conduct).await?;
+    // Two Windows pools can shorten to one name, and must not both claim its nodes.
+    if let Some(other) =
+        census.scale_set.as_ref().and_then(|it| it.tag(Owner::TAG)).filter(|it| *it != scope.owner().id())
+    {
+        let message = format!("a scale set of this name belongs to {other:?}");
+        return Err(Error::new(ErrorKind::NotOwned, message).with_resource(&layout.id));
+    }
+    if census.is_ours && !census.is_model_written {
+        layout.check_new_model(supplied, &skus)?;
+    }
+    let step = Step::decide(census, Memo::recall(survey)?, conduct, survey.now());
+
+    let mut graph = Graph::new();
+    step.memo.store(&mut graph)?;
+    // Where both are due, growing takes the lane first: new instances boot while old ones drain.
+    graph.add(SurveyedScaleSet::new(wanted.clone(), &step));
+    match layout.role_assignment.clone() {
+        Some(assignment) if step.census.is_ours => graph.add(assignment),
+        Some(assignment) => graph.keep(assignment.id()),
+        None => &mut graph,
+    };
+    let drains = remove_victims(&mut graph, &wanted, &step, conduct)?;
+
+    let status = Status::new(step, drains, conduct, survey.now());
+    if let Some(remark) = status.remark() {
+        graph.fail(remark);
+    }
+    graph.set_output(status);
+    Ok(graph)
+}
+
+fn remove_victims(
+    graph: &mut Graph,
+    wanted: &ScaleSet,
+    step: &Step,
+    conduct: &Conduct,
+) -> Result<Vec<(String, Verdict)>> {
+    let victim = |member: &'_ Member| step.memo.victims.get(&member.instance.instance_id);
+    let mut victims: Vec<_> = (step.census.members.iter().filter(|member| member.machine.is_leaving))
+        .filter_map(|member| Some((member, victim(member)?.chosen_at)))
+        .collect();
+    victims.sort_by_key(|(_, chosen_at)| *chosen_at);
+
+    // Nodes may have failed, or the count risen, since these were chosen. So the budget is counted again.
+    let floor = step.desired.saturating_sub(conduct.strategy.unavailable(step.desired));
+    let mut spare = count(step.census.machines().filter(|machine| machine.is_available())).saturating_sub(floor);
+    let mut drains = Vec::new();
+    for (member, chosen_at) in victims {
+        let machine = &member.machine;
+        let drain = match &conduct.drain {
+            None => Err("held until the pool has a way to drain"),
+            Some(_) if step.census.host_error.is_some() => Err("held until the nodes can be seen"),
+            Some(_) if machine.is_ready && !machine.is_deleting() && spare == 0 => {
+                Err("held until enough other instances are ready")
+            }
+            Some(drain) => Ok(Arc::clone(drain)),
+        };
+        spare = spare.saturating_sub(machine.is_available().into());
+
+        let (instance, verdict) = (member.instance.clone(), Verdict::default());
+        let descriptor = wanted.instances().instance(&instance.instance_id)?.describe();
+        drains.push((instance.instance_id.clone(), Arc::clone(&verdict)));
+        let gate = DrainGate { drain, instance, chosen_at, timeout: conduct.drain_timeout, verdict };
+        graph.gate_removal(descriptor.id(), gate).remove(descriptor);
+    }
+    Ok(drains)
+}

@@ -1,0 +1,46 @@
+//! A scale set with rolling upgrades, from the spec of an `AzureMachinePool`.
+//!
+//! ```
+//! use capz_async::{Owner, Secret};
+//! use capz_scope::{
+//!     cluster::{ClusterScope, ClusterSpec},
+//!     pool::{MachinePoolScope, MachinePoolSpec, Replicas, WithoutDraining},
+//!     rollout::{Limit, RollingUpdate},
+//! };
+//!
+//! let network = ClusterSpec::new("00000000-0000-0000-0000-000000000001", "westeurope");
+//! let cluster = ClusterScope::new(Owner::for_object("demo", "default", "demo"), &network)?;
+//!
+//! let limits = RollingUpdate::new().with_max_surge(Limit::Percent(25));
+//! let spec = MachinePoolSpec::new("Standard_D2s_v3").with_rolling_update(limits);
+//! let owner = Owner::for_object("demo", "default", "workers");
+//! let pool = MachinePoolScope::new(owner, "workers", Replicas::Fixed(8), &spec, &cluster)?
+//!     .with_kubernetes_version("v1.34.3")
+//!     .with_bootstrap_data(Secret::new("#cloud-config\n"))
+//!     .with_drain(WithoutDraining);
+//! assert_eq!(pool.scale_set_id().name(), "workers");
+//! # Ok::<(), capz_async::Error>(())
+//! ```
+
+mod census;
+mod gate;
+mod graph;
+mod history;
+mod host;
+mod layout;
+mod memo;
+mod outputs;
+mod scope;
+mod spec;
+mod status;
+mod step;
+mod write;
+
+pub use capz_services::{
+    ProviderId,
+    compute::{Instance, OrchestrationMode},
+};
+pub use host::{DeletionMarks, Drain, DrainTimeout, OnceProvisioned, Readiness, WithoutDraining};
+pub use outputs::{Bootstrap, InstanceStatus, MachinePoolOutputs};
+pub use scope::{MachinePoolScope, Replicas};
+pub use spec::{MachinePoolSpec, MachinePoolTemplate, Strategy, StrategyType};

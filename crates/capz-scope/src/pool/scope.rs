@@ -1,0 +1,226 @@
+use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use capz_async::{Graph, Owner, Purpose, Report, ResourceId, Result, Scope, Secret, Survey};
+use capz_conditions::{Condition, ConditionType, Reason, Severity};
+use capz_services::compute::Instances;
+
+use super::{
+    DeletionMarks, Drain, DrainTimeout, MachinePoolOutputs, MachinePoolSpec, OnceProvisioned, Readiness, graph,
+    layout::{Layout, Supplied},
+    status::Status,
+};
+use crate::{
+    cluster::ClusterScope,
+    common::strings,
+    rollout::{RollingUpdate, Upgrades},
+};
+
+const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const HOST_WAIT: Duration = Duration::from_secs(15);
+
+/// Who decides how many instances a pool has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Replicas {
+    /// The host does.
+    Fixed(u32),
+    /// Whoever sets the scale set's capacity does, as with `cluster.x-k8s.io/replicas-managed-by`.
+    Autoscaled {
+        /// The count to create the scale set with. It plays no part after that.
+        initial: u32,
+    },
+}
+
+/// A scale set and its rollouts, ready to be applied, planned or deleted. Cloning is cheap.
+///
+/// The `with_*` methods supply what Cluster API keeps outside the spec. Applying needs bootstrap
+/// data, and no instance is deleted until there is a [drain](Self::with_drain).
+#[derive(Clone, Debug)]
+pub struct MachinePoolScope {
+    owner: Owner,
+    pub(super) layout: Arc<Layout>,
+    pub(super) supplied: Supplied,
+    pub(super) conduct: Conduct,
+    awaits_cluster: bool,
+}
+
+/// How instances come and go.
+#[derive(Clone)]
+pub(super) struct Conduct {
+    pub(super) replicas: Replicas,
+    pub(super) strategy: RollingUpdate,
+    pub(super) upgrades: Upgrades,
+    pub(super) readiness: Arc<dyn Readiness>,
+    pub(super) ready_timeout: Duration,
+    pub(super) marks: Arc<dyn DeletionMarks>,
+    pub(super) drain: Option<Arc<dyn Drain>>,
+    pub(super) drain_timeout: DrainTimeout,
+}
+
+impl MachinePoolScope {
+    /// Applies the defaults and validates. The error lists every [problem](capz_async::Error::problems).
+    ///
+    /// `owner` is the pool's own, not its cluster's. What depends on Azure, such as whether the
+    /// size is offered in the zones, is checked by a pass before it writes a new model.
+    pub fn new(
+        owner: Owner,
+        name: &str,
+        replicas: Replicas,
+        spec: &MachinePoolSpec,
+        cluster: &ClusterScope,
+    ) -> Result<Self> {
+        let layout = Layout::new(&owner, name, replicas, spec, cluster)?;
+        let conduct = Conduct {
+            replicas,
+            strategy: layout.strategy.clone(),
+            upgrades: Upgrades::Rolling,
+            readiness: Arc::new(OnceProvisioned),
+            ready_timeout: DEFAULT_READY_TIMEOUT,
+            marks: Arc::new(BTreeSet::new()),
+            drain: None,
+            drain_timeout: DrainTimeout::default(),
+        };
+        Ok(Self { owner, layout: Arc::new(layout), supplied: Supplied::default(), conduct, awaits_cluster: false })
+    }
+
+    /// The text for each new instance's first boot, not encoded. Changing it replaces no instance.
+    #[must_use]
+    pub fn with_bootstrap_data(mut self, data: impl Into<Option<Secret>>) -> Self {
+        self.supplied.bootstrap_data = data.into();
+        self
+    }
+
+    /// The version, such as `v1.34.3`, that chooses the image when the spec names none.
+    #[must_use]
+    pub fn with_kubernetes_version(mut self, version: impl Into<String>) -> Self {
+        self.supplied.kubernetes_version = Some(version.into());
+        self
+    }
+
+    /// The year of Windows Server in the default Windows image, in place of 2022.
+    #[must_use]
+    pub fn with_windows_server_year(mut self, year: u16) -> Self {
+        self.supplied.windows_year = Some(year);
+        self
+    }
+
+    /// Spreads the instances over these availability zones.
+    #[must_use]
+    pub fn with_failure_domains(mut self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.supplied.zones = strings(zones);
+        self
+    }
+
+    /// Says that the cluster's network is not ready, so that nothing is done yet.
+    #[must_use]
+    pub fn awaiting_cluster(self) -> Self {
+        Self { awaits_cluster: true, ..self }
+    }
+
+    /// Learns from `readiness` which nodes are ready, in place of [`OnceProvisioned`].
+    #[must_use]
+    pub fn with_readiness(mut self, readiness: impl Readiness + 'static) -> Self {
+        self.conduct.readiness = Arc::new(readiness);
+        self
+    }
+
+    /// How long a replacement may take to become ready before the rollout is reported as halted.
+    /// The default is 15 minutes. It goes on by itself if the replacement recovers.
+    #[must_use]
+    pub fn with_ready_timeout(mut self, timeout: Duration) -> Self {
+        self.conduct.ready_timeout = timeout;
+        self
+    }
+
+    /// Deletes the instances that `marks` names before any other, and replaces them if they are not surplus.
+    #[must_use]
+    pub fn with_deletion_marks(mut self, marks: impl DeletionMarks + 'static) -> Self {
+        self.conduct.marks = Arc::new(marks);
+        self
+    }
+
+    /// Asks `drain` before each instance is deleted. A host that cannot drain passes
+    /// [`WithoutDraining`](super::WithoutDraining). With neither, the pool only grows, and says why it is held.
+    #[must_use]
+    pub fn with_drain(mut self, drain: impl Drain + 'static) -> Self {
+        self.conduct.drain = Some(Arc::new(drain));
+        self
+    }
+
+    /// Says what happens to a drain that takes too long.
+    #[must_use]
+    pub fn with_drain_timeout(mut self, timeout: DrainTimeout) -> Self {
+        self.conduct.drain_timeout = timeout;
+        self
+    }
+
+    /// Pauses or turns off the replacing of outdated instances. New ones still get the new model.
+    #[must_use]
+    pub fn with_upgrades(mut self, upgrades: Upgrades) -> Self {
+        self.conduct.upgrades = upgrades;
+        self
+    }
+
+    /// The scale set. On Windows its name is shortened to 9 characters.
+    pub fn scale_set_id(&self) -> &ResourceId {
+        &self.layout.id
+    }
+
+    /// How to read or delete one instance by itself, outside any limit or drain.
+    pub fn instances(&self) -> Instances {
+        Instances::new(&self.layout.id, self.layout.mode())
+    }
+
+    /// What an apply found, for the host's status. There is nothing if the scale set did not exist
+    /// or could not be read: keep the last provider IDs then, since Cluster API deletes the nodes
+    /// that leave the list.
+    pub fn outputs(&self, report: &Report) -> Option<MachinePoolOutputs> {
+        MachinePoolOutputs::new(&self.layout.id, report)
+    }
+
+    fn awaited(&self) -> Option<(Reason, &'static str)> {
+        if self.awaits_cluster {
+            return Some((Reason::WAITING_FOR_CLUSTER_INFRASTRUCTURE, "waiting for the cluster's network"));
+        }
+        self.supplied
+            .bootstrap_data
+            .is_none()
+            .then_some((Reason::WAITING_FOR_BOOTSTRAP_DATA, "waiting for bootstrap data"))
+    }
+}
+
+#[async_trait]
+impl Scope for MachinePoolScope {
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
+        match self.awaited() {
+            _ if survey.purpose() == Purpose::Delete => Ok(graph::for_delete(&self.layout)),
+            Some((_, message)) => Err(capz_async::Error::unfinished(message, HOST_WAIT)),
+            None => graph::for_apply(self, survey).await,
+        }
+    }
+
+    fn conditions(&self, report: &Report) -> Vec<Condition> {
+        if let Some(status) = report.output::<Status>() {
+            return status.conditions(&self.layout.id, report);
+        }
+        let waiting = self.awaited().filter(|_| report.purpose() == Purpose::Apply).map(|(reason, message)| {
+            Condition::unmet(ConditionType::SCALE_SET_RUNNING, reason, Severity::Info, report.finished_at())
+                .with_message(message)
+        });
+        Vec::from_iter(waiting)
+    }
+}
+
+impl fmt::Debug for Conduct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Conduct")
+            .field("replicas", &self.replicas)
+            .field("upgrades", &self.upgrades)
+            .finish_non_exhaustive()
+    }
+}

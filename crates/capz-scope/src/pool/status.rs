@@ -1,0 +1,257 @@
+//! Says how a pool stands: in conditions, and to the engine.
+
+use std::time::Duration;
+
+use capz_async::{Error, ErrorKind, Outcome, Progress, ProvisioningState, Report, ResourceId};
+use capz_conditions::{Condition, ConditionType, Reason, Severity};
+use jiff::Timestamp;
+
+use super::{
+    census::{Member, count},
+    gate::Verdict,
+    memo::age,
+    scope::Conduct,
+    step::Step,
+};
+use crate::{rollout::Upgrades, validate::list};
+
+/// Compute refills a scale set's reads at twelve a minute, and the autoscaler reads it too.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
+const LOOK_AGAIN_SLOWLY: Duration = Duration::from_secs(60);
+/// Failures of new instances that are put down to bad luck.
+const SETBACKS_TOLERATED: u32 = 2;
+const NAMED_INSTANCES: usize = 5;
+
+/// What one pass found, for the report's conditions and outputs.
+#[derive(Debug)]
+pub(super) struct Status {
+    pub(super) step: Step,
+    drains: Vec<(String, Verdict)>,
+    is_finished: bool,
+    is_rolling: bool,
+    /// What stands in the way. Its kind is `Unfinished` if it is only worth a warning so far.
+    obstacle: Option<Error>,
+}
+
+impl Status {
+    pub(super) fn new(step: Step, drains: Vec<(String, Verdict)>, conduct: &Conduct, now: Timestamp) -> Self {
+        let is_finished = step.is_finished(conduct) || !step.census.is_ours;
+        let is_rolling = conduct.upgrades == Upgrades::Rolling && step.has_outdated();
+        let obstacle = obstacle(&step, conduct, now).filter(|_| !is_finished);
+        Self { step, drains, is_finished, is_rolling, obstacle }
+    }
+
+    /// Keeps the report unfinished, since the engine sees only a scale set that matches its spec.
+    pub(super) fn remark(&self) -> Option<Error> {
+        if self.is_finished {
+            return None;
+        }
+        let census = &self.step.census;
+        let progress = if self.is_rolling { self.model_progress() } else { self.size_progress() };
+        let lasting = census.write_error.as_ref().filter(|error| !error.is_transient() && !census.is_being_written);
+        Some(match (&self.obstacle, lasting) {
+            (Some(obstacle), _) => {
+                let delay = obstacle.requeue_after().unwrap_or(LOOK_AGAIN_SLOWLY).min(LOOK_AGAIN_SLOWLY);
+                Error::new(obstacle.kind(), format!("{progress}; {}", obstacle.message())).with_requeue_after(delay)
+            }
+            (None, Some(error)) if self.drains.is_empty() => {
+                Error::new(error.kind(), format!("{progress}; the last write of the scale set failed"))
+            }
+            // An operation's polls bring the next pass, and a second timer would double the reads.
+            _ if census.is_being_written || !self.drains.is_empty() => Error::unfinished(progress, LOOK_AGAIN_SLOWLY),
+            _ => Error::unfinished(progress, LOOK_AGAIN),
+        })
+    }
+
+    /// A failed write is put down to the model if that was new, and to growing if instances are
+    /// missing. Only otherwise, or with none serving, is the scale set itself called failed.
+    pub(super) fn conditions(&self, scale_set: &ResourceId, report: &Report) -> Vec<Condition> {
+        let (census, now) = (&self.step.census, report.finished_at());
+        let outcome = report.get(scale_set).map(|it| it.outcome());
+        let failure = outcome.and_then(failure_of).map(|error| Trouble::error(with_remedy(error)));
+        let blame = |is_to_blame: bool| failure.clone().filter(|_| is_to_blame);
+        let obstacle = self.obstacle.as_ref().map(Trouble::of);
+        let others = report.resources().iter().filter(|it| it.id() != scale_set && self.is_released(it.id()));
+        let undeleted =
+            others.filter_map(|it| failure_of(it.outcome())).map(|it| Trouble::error(it.to_string())).next();
+
+        let is_model_pending = census.is_ours && census.scale_set.is_some() && !census.is_model_written;
+        let model = match is_model_pending || self.is_rolling {
+            true => {
+                let trouble = obstacle.clone().or_else(|| blame(is_model_pending));
+                unmet(
+                    ConditionType::SCALE_SET_MODEL_UPDATED,
+                    Reason::SCALE_SET_MODEL_OUT_OF_DATE,
+                    self.model_progress(),
+                    trouble,
+                    now,
+                )
+            }
+            false if self.step.has_outdated() => Condition::met(ConditionType::SCALE_SET_MODEL_UPDATED, now)
+                .with_message(format!("{}; upgrades are not rolling", self.model_progress())),
+            false => Condition::met(ConditionType::SCALE_SET_MODEL_UPDATED, now),
+        };
+
+        let is_off_size = census.is_ours && !self.step.is_at_size();
+        let size = match is_off_size {
+            true => {
+                let is_shrinking = self.step.available() >= self.step.desired && self.step.add == 0;
+                let reason = if is_shrinking { Reason::SCALE_SET_SCALING_DOWN } else { Reason::SCALE_SET_SCALING_UP };
+                let trouble = undeleted.or_else(|| blame(!is_model_pending)).or(obstacle);
+                unmet(ConditionType::SCALE_SET_DESIRED_REPLICAS, reason, self.size_progress(), trouble, now)
+            }
+            false => Condition::met(ConditionType::SCALE_SET_DESIRED_REPLICAS, now),
+        };
+
+        let is_told_elsewhere = is_model_pending || self.is_rolling || is_off_size;
+        let running = self.running(outcome, blame(true), is_told_elsewhere, now);
+        [Some(model), Some(size), running, self.draining(now)].into_iter().flatten().collect()
+    }
+
+    /// Gives none where the engine's own condition says it best.
+    fn running(
+        &self,
+        outcome: Option<&Outcome>,
+        failure: Option<Trouble>,
+        is_told_elsewhere: bool,
+        now: Timestamp,
+    ) -> Option<Condition> {
+        const RUNNING: ConditionType = ConditionType::SCALE_SET_RUNNING;
+        let state = self.step.census.scale_set.as_ref().map(|scale_set| scale_set.provisioning_state());
+        let serving = count(self.step.census.machines().filter(|machine| machine.is_available()));
+        let (reason, summary) = match state {
+            Some(state) if state == ProvisioningState::DELETING => {
+                (Reason::SCALE_SET_DELETING, "being deleted".to_owned())
+            }
+            Some(_) if serving > 0 && is_told_elsewhere => {
+                return Some(Condition::met(RUNNING, now).with_message(format!("{serving} serving")));
+            }
+            _ if failure.is_some() => (Reason::SCALE_SET_PROVISION_FAILED, format!("{serving} serving")),
+            Some(state) if state != ProvisioningState::CREATING => return None,
+            _ => (Reason::SCALE_SET_CREATING, outcome.filter(|it| !it.is_done())?.to_string()),
+        };
+        Some(unmet(RUNNING, reason, summary, failure, now))
+    }
+
+    fn draining(&self, now: Timestamp) -> Option<Condition> {
+        let (mut held, mut severity) = (Vec::new(), Severity::Info);
+        for (instance, verdict) in &self.drains {
+            match verdict.get() {
+                Some(Ok(Progress::Pending(pending))) => held.push(format!("instance {instance}: {pending}")),
+                Some(Err(error)) => {
+                    held.insert(0, format!("instance {instance}: {}", error.message()));
+                    severity = Severity::Warning;
+                }
+                _ => {}
+            }
+        }
+        let reason = if severity == Severity::Info { Reason::DRAINING } else { Reason::DRAINING_FAILED };
+        let condition = Condition::unmet(ConditionType::DRAINING_SUCCEEDED, reason, severity, now);
+        (!held.is_empty()).then(|| condition.with_message(some_of(&held)))
+    }
+
+    /// Whether this is a victim that its gate is not holding.
+    fn is_released(&self, id: &ResourceId) -> bool {
+        self.drains.iter().any(|(name, verdict)| name == id.name() && !matches!(verdict.get(), Some(Err(_))))
+    }
+
+    fn model_progress(&self) -> String {
+        format!("{} of {} updated", self.step.updated().min(self.step.desired as usize), self.step.desired)
+    }
+
+    fn size_progress(&self) -> String {
+        let (step, census) = (&self.step, &self.step.census);
+        let mut progress = format!("{} of {} ready", step.available(), step.desired);
+        match census.members.len() - step.staying().count() {
+            0 => {}
+            leaving => progress = format!("{progress}, {leaving} leaving"),
+        }
+        if !census.is_complete() {
+            progress = format!("{progress}, {} listed for a capacity of {}", census.members.len(), census.capacity());
+        }
+        progress
+    }
+}
+
+fn obstacle(step: &Step, conduct: &Conduct, now: Timestamp) -> Option<Error> {
+    if let Some(error) = &step.census.host_error {
+        let message = format!("no instance is deleted while the nodes cannot be seen: {}", error.message());
+        return Some(Error::new(error.kind(), message).with_requeue_after(error.requeue_after().unwrap_or(LOOK_AGAIN)));
+    }
+    if step.lacks_drain {
+        let message =
+            "held, because instances must go and the pool has neither a drain nor leave to delete them undrained";
+        return Some(Error::new(ErrorKind::InvalidSpec, message));
+    }
+    if let Some(setback) = &step.memo.setback {
+        let remaining = setback.remaining(now);
+        let is_lasting = setback.attempts > SETBACKS_TOLERATED && remaining.is_some();
+        let kind = if is_lasting { ErrorKind::ProvisioningFailed } else { ErrorKind::Unfinished };
+        let message = format!("backing off after failed attempt {}: {}", setback.attempts, setback.cause);
+        if let Some(remaining) = remaining {
+            return Some(Error::new(kind, message).with_requeue_after(remaining));
+        }
+    }
+    let is_overdue = |Member { machine, .. }: &&Member| {
+        let is_late = machine.created_at.is_some_and(|created| age(created, now) >= conduct.ready_timeout);
+        !machine.is_available() && machine.has_latest_model && is_late
+    };
+    let overdue: Vec<_> = step.staying().filter(is_overdue).map(|member| member.instance.instance_id.clone()).collect();
+    let is_waited_for = step.staying().any(|member| {
+        member.machine.is_marked || (conduct.upgrades == Upgrades::Rolling && !member.machine.has_latest_model)
+    });
+    let is_halted = is_waited_for && step.add == 0 && step.memo.victims.is_empty();
+    let (kind, opening) =
+        if is_halted { (ErrorKind::ProvisioningFailed, "halted, because ") } else { (ErrorKind::Unfinished, "") };
+    let limit = conduct.ready_timeout.as_secs();
+    let message = format!("{opening}these instances are over {limit} s old and not ready: {}", some_of(&overdue));
+    (!overdue.is_empty()).then(|| Error::new(kind, message).with_requeue_after(3 * LOOK_AGAIN))
+}
+
+/// Why a condition is worse than work in progress.
+#[derive(Clone)]
+struct Trouble {
+    severity: Severity,
+    message: String,
+}
+
+impl Trouble {
+    fn error(message: String) -> Self {
+        Self { severity: Severity::Error, message }
+    }
+
+    fn of(obstacle: &Error) -> Self {
+        let severity = if obstacle.is_transient() { Severity::Warning } else { Severity::Error };
+        Self { severity, message: obstacle.message().to_owned() }
+    }
+}
+
+fn unmet(kind: ConditionType, reason: Reason, summary: String, trouble: Option<Trouble>, now: Timestamp) -> Condition {
+    let (severity, message) = match trouble {
+        Some(Trouble { severity, message }) => (severity, format!("{summary}; {message}")),
+        None => (Severity::Info, summary),
+    };
+    Condition::unmet(kind, reason, severity, now).with_message(message)
+}
+
+fn failure_of(outcome: &Outcome) -> Option<&Error> {
+    match outcome {
+        Outcome::Failed(error) => Some(error),
+        _ => None,
+    }
+}
+
+/// Each rotation of the bootstrap data is a model to Azure, which allows ten in use.
+fn with_remedy(error: &Error) -> String {
+    match error.message().contains("limit of 10 models") {
+        true => format!(
+            "{error} To free a model, scale in, or bring the oldest instances up to date with `az vmss update-instances`."
+        ),
+        false => error.to_string(),
+    }
+}
+
+fn some_of(items: &[String]) -> String {
+    let named = list(items.iter().take(NAMED_INSTANCES));
+    if items.len() > NAMED_INSTANCES { format!("{named} and {} more", items.len() - NAMED_INSTANCES) } else { named }
+}

@@ -1,0 +1,210 @@
+//! Turns a census and the memo into what one pass does. It is pure.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{
+    census::{Census, Member, count},
+    memo::{Memo, Setback, Surge, Victim},
+    scope::{Conduct, Replicas},
+};
+use crate::rollout::{Machine, Pool, Upgrades, plan};
+
+/// Keeps the State small, and the evictions of one pass within reason, however many must go.
+const MAX_VICTIMS: usize = 50;
+const MAX_CAUSE_BYTES: usize = 500;
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    /// With the victims as leaving.
+    pub(super) census: Census,
+    pub(super) memo: Memo,
+    /// The count to end at: the host's, or the autoscaler's.
+    pub(super) desired: u32,
+    /// The instances to add in this pass.
+    pub(super) add: u32,
+    /// Whether instances should go, and the host has not said how.
+    pub(super) lacks_drain: bool,
+}
+
+impl Step {
+    pub(super) fn decide(census: Census, memo: Memo, conduct: &Conduct, now: Timestamp) -> Self {
+        let mut step = Self { census, memo, desired: 0, add: 0, lacks_drain: false };
+        step.catch_up();
+        step.desired = match conduct.replicas {
+            Replicas::Autoscaled { .. } if step.census.scale_set.is_some() => step.autoscalers_count(),
+            Replicas::Autoscaled { initial: count } | Replicas::Fixed(count) => {
+                step.memo.surge = None;
+                count
+            }
+        };
+        let (goal, ready) = (step.goal(), step.updated());
+        step.memo.setback.take_if(|setback| setback.goal != goal || ready > setback.ready);
+        if step.census.is_ours {
+            step.follow_planner(conduct, now);
+        }
+        if step.is_finished(conduct) {
+            (step.memo.surge, step.memo.setback) = (None, None);
+        }
+        step
+    }
+
+    /// The instances that are here to stay.
+    pub(super) fn staying(&self) -> impl Iterator<Item = &Member> {
+        self.census.members.iter().filter(|member| !member.machine.is_leaving && !member.machine.is_deleting())
+    }
+
+    /// How many of those can be relied on.
+    pub(super) fn available(&self) -> u32 {
+        count(self.staying().filter(|member| member.machine.is_available()))
+    }
+
+    /// How many of those have the latest model.
+    pub(super) fn updated(&self) -> usize {
+        self.staying().filter(|member| member.machine.is_available() && member.machine.has_latest_model).count()
+    }
+
+    pub(super) fn has_outdated(&self) -> bool {
+        self.census.machines().any(|machine| !machine.has_latest_model)
+    }
+
+    /// Whether there are exactly the desired instances, and all are ready and wanted.
+    pub(super) fn is_at_size(&self) -> bool {
+        let is_sound = |machine: &Machine<_>| !machine.has_failed() && !machine.is_marked;
+        self.census.is_steady()
+            && self.memo.victims.is_empty()
+            && self.census.machines().all(is_sound)
+            && [self.available(), count(self.census.machines())] == [self.desired; 2]
+    }
+
+    pub(super) fn is_finished(&self, conduct: &Conduct) -> bool {
+        let is_rolling = conduct.upgrades == Upgrades::Rolling && self.has_outdated();
+        self.census.is_model_written && self.is_at_size() && !is_rolling
+    }
+
+    /// How many instances we have ever added under an autoscaler.
+    pub(super) fn added(&self) -> u32 {
+        let tag = self.census.scale_set.as_ref().and_then(|scale_set| scale_set.tag(Surge::TAG));
+        tag.and_then(|count| count.parse().ok()).unwrap_or_default()
+    }
+
+    /// Takes in what has become of our earlier requests.
+    fn catch_up(&mut self) {
+        let mut missing = std::mem::take(&mut self.memo.victims);
+        for Member { instance, machine } in &mut self.census.members {
+            let is_same = |victim: &Victim| victim.created_at.is_none() || victim.created_at == instance.created_at;
+            if missing.get(&instance.instance_id).is_some_and(is_same) {
+                machine.is_leaving = true;
+                self.memo.victims.extend(missing.remove_entry(&instance.instance_id));
+            }
+        }
+        // A paged list can skip an instance, so one is gone only once the capacity agrees.
+        if !self.census.is_complete() {
+            self.memo.victims.append(&mut missing);
+        }
+        let added = self.added();
+        if let Some(surge) = &mut self.memo.surge {
+            let change = i64::from(added.saturating_sub(surge.added)) - i64::from(count(missing.iter()));
+            *surge = Surge { net: surge.net.saturating_add(change), added };
+        }
+        if self.census.scale_set.is_none() {
+            self.memo.victims = BTreeMap::new();
+        }
+    }
+
+    /// The capacity as it would be without our additions and deletes.
+    fn autoscalers_count(&self) -> u32 {
+        let census = &self.census;
+        let size = match census.is_complete() && !census.is_short_for_good() {
+            true => count(census.machines().filter(|machine| machine.is_leaving || !machine.is_deleting())),
+            false => census.capacity(),
+        };
+        let ours = self.memo.surge.as_ref().map_or(0, |surge| surge.net);
+        i64::from(size).saturating_sub(ours).try_into().unwrap_or_default()
+    }
+
+    fn follow_planner(&mut self, conduct: &Conduct, now: Timestamp) {
+        let is_autoscaled = matches!(conduct.replicas, Replicas::Autoscaled { .. }) && self.census.scale_set.is_some();
+        if is_autoscaled && !self.take_part_in_autoscaling(conduct) {
+            return;
+        }
+        // Until Azure has the new model, a replacement would be no better than what it replaces.
+        let is_premature = conduct.upgrades == Upgrades::Rolling && !self.census.is_model_written;
+        let upgrades = if is_premature { Upgrades::Paused } else { conduct.upgrades };
+        let mut pool = Pool::new(self.desired, self.census.machines().cloned());
+        // What others are deleting is not ours to drain, or to count as our own delete.
+        pool.machines.iter_mut().for_each(|machine| machine.is_leaving |= machine.is_deleting());
+        let mut pool = pool.with_strategy(conduct.strategy.clone()).with_upgrades(upgrades);
+
+        // Growing to the desired count is safe whatever is unknown, and needs no instance to go.
+        let missing = self.desired.saturating_sub(count(self.census.machines()));
+        self.add = match (&conduct.drain, &self.census.host_error) {
+            (_, Some(_)) => missing,
+            (None, None) => {
+                let next = plan(&pool);
+                self.lacks_drain = !next.delete.is_empty() || next.add > missing || !self.memo.victims.is_empty();
+                missing
+            }
+            (Some(_), None) => self.choose_victims(&mut pool, now),
+        };
+        // The model goes alone, so that being refused more instances cannot hold it up.
+        let awaits_model = self.census.scale_set.is_some() && !self.census.is_model_written;
+        if awaits_model || self.memo.setback.as_ref().is_some_and(|setback| setback.remaining(now).is_some()) {
+            self.add = 0;
+        }
+    }
+
+    /// An autoscaled pool is left alone, failed instances and all, until there is something to
+    /// replace, and whenever the autoscaler's count cannot be told for sure.
+    fn take_part_in_autoscaling(&mut self, conduct: &Conduct) -> bool {
+        let is_due = |member: &Member| {
+            member.machine.is_marked || (conduct.upgrades == Upgrades::Rolling && !member.machine.has_latest_model)
+        };
+        if self.memo.surge.is_none() && (self.staying().any(is_due) || !self.memo.victims.is_empty()) {
+            self.memo.surge = Some(Surge { net: 0, added: self.added() });
+        }
+        self.memo.surge.is_some() && self.census.is_complete()
+    }
+
+    /// Follows the planner until it picks no more, and gives the number to add.
+    fn choose_victims(&mut self, pool: &mut Pool<usize>, now: Timestamp) -> u32 {
+        loop {
+            let next = plan(pool);
+            let room = MAX_VICTIMS.saturating_sub(self.memo.victims.len());
+            if next.delete.is_empty() || room == 0 {
+                return next.add;
+            }
+            for index in next.delete.into_iter().take(room) {
+                pool.machines[index].is_leaving = true;
+                self.condemn(index, now);
+            }
+        }
+    }
+
+    fn condemn(&mut self, index: usize, now: Timestamp) {
+        self.census.members[index].machine.is_leaving = true;
+        let Member { instance, machine } = &self.census.members[index];
+        let victim = Victim { chosen_at: now, created_at: instance.created_at };
+        self.memo.victims.insert(instance.instance_id.clone(), victim);
+
+        // Each replacement is a new request to the engine, so its own backoff would never grow.
+        let earlier = self.memo.setback.as_ref();
+        let is_same_attempt = earlier.is_some_and(|setback| setback.remaining(now).is_some());
+        if machine.has_failed() && machine.has_latest_model && !machine.is_ready && !is_same_attempt {
+            let part = if instance.state.is_failed() { "provision" } else { "bootstrap" };
+            let mut cause = format!("instance {} failed to {part}", instance.instance_id);
+            if let Some(error) = &self.census.write_error {
+                cause = format!("{cause}: {} {}", error.code().unwrap_or_default(), error.message());
+                cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
+            }
+            let attempts = earlier.map_or(1, |setback| setback.attempts.saturating_add(1));
+            self.memo.setback =
+                Some(Setback { goal: self.goal(), ready: self.updated(), attempts, failed_at: now, cause });
+        }
+    }
+
+    fn goal(&self) -> String {
+        format!("{}/{}", self.census.model, self.desired)
+    }
+}

@@ -1,0 +1,70 @@
+//! The scale set as one pass wants it.
+
+use std::time::Duration;
+
+use capz_async::{Context, Descriptor, Desired, Error, Resource, ResourceSpec, Result};
+use capz_services::compute::ScaleSet;
+use serde_json::Value;
+
+use super::{history, memo::Surge, step::Step};
+use crate::rollout::Machine;
+
+const SOON: Duration = Duration::from_secs(1);
+const LATER: Duration = Duration::from_secs(10);
+
+/// A [`ScaleSet`] with the capacity and tags that were decided from one reading of it.
+pub(super) struct SurveyedScaleSet {
+    wanted: ScaleSet,
+    surveyed: Option<Resource>,
+    capacity: u32,
+    tags: Vec<(&'static str, String)>,
+    is_steady: bool,
+    has_failed_instance: bool,
+}
+
+impl SurveyedScaleSet {
+    pub(super) fn new(wanted: ScaleSet, step: &Step) -> Self {
+        let census = &step.census;
+        // Never lower, since Azure would then choose the instances to remove.
+        let capacity =
+            census.capacity().max(if census.is_steady() { census.live().saturating_add(step.add) } else { 0 });
+
+        let mut tags = vec![(history::TAG, census.history.to_string())];
+        let raise = step.memo.surge.as_ref().map_or(0, |_| capacity.saturating_sub(census.capacity()));
+        let added = step.added().saturating_add(raise);
+        tags.extend((added > 0).then(|| (Surge::TAG, added.to_string())));
+        Self {
+            wanted,
+            surveyed: census.scale_set.clone(),
+            capacity: capacity.saturating_add(census.attached),
+            tags,
+            is_steady: census.is_steady(),
+            has_failed_instance: census.machines().any(Machine::has_failed),
+        }
+    }
+}
+
+impl ResourceSpec for SurveyedScaleSet {
+    fn describe(&self) -> Descriptor {
+        self.wanted.describe()
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        if cx.existing().is_some_and(|existing| Some(existing) != self.surveyed.as_ref()) {
+            return Err(Error::unfinished("it has changed since its instances were listed", SOON));
+        }
+        let mut desired = self.wanted.desired(cx)?;
+        let body = desired.body_mut();
+        body["sku"]["capacity"] = self.capacity.into();
+        self.tags.iter().for_each(|(key, value)| body["tags"][key] = value.as_str().into());
+        // Writing it again would only run the failed instance's scripts again, and hold up its delete.
+        Ok(if self.has_failed_instance { desired.not_rewritten_when_failed() } else { desired })
+    }
+
+    fn vet(&self, _: &Value) -> Result<()> {
+        match self.is_steady {
+            true => Ok(()),
+            false => Err(Error::unfinished("waiting for its capacity and its instances to agree", LATER)),
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! Virtual machine scale sets and their instances.
+
+mod instance;
+mod interface;
+
+use capz_async::{Context, Descriptor, Desired, Resource, ResourceId, ResourceSpec, Result, Secret};
+use capz_conditions::ConditionType;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+pub use instance::{Instance, Instances, ScaleSetVm};
+pub use interface::ScaleSetInterface;
+
+use super::{API_VERSION, Extension, Identity, VmProfile, profile::compact};
+use crate::{Placement, network::set_if_some};
+
+const PROFILE: &str = "properties.virtualMachineProfile";
+const CUSTOM_DATA: &str = "properties.virtualMachineProfile.osProfile.customData";
+const CAPACITY: &str = "sku.capacity";
+/// Azure never echoes custom data, so without this a lost State could not tell that it is stale.
+const CUSTOM_DATA_TAG: &str = "capz-rs_custom-data";
+
+/// How a scale set holds its instances. It cannot be changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum OrchestrationMode {
+    /// As numbered children of the scale set.
+    #[default]
+    Uniform,
+    /// As ordinary VMs in its group.
+    Flexible,
+}
+
+/// A virtual machine scale set, with its extensions in its model.
+///
+/// Writing it never restarts or deletes an instance: a new model applies to new instances, and
+/// the capacity is only ever raised. To shrink it, delete chosen [`Instances`]. Load balancer
+/// pools and extensions that others add are kept.
+#[derive(Clone, Debug)]
+pub struct ScaleSet {
+    id: ResourceId,
+    placement: Placement,
+    profile: VmProfile,
+    mode: OrchestrationMode,
+    capacity: u32,
+    is_autoscaled: bool,
+    interfaces: Vec<ScaleSetInterface>,
+    identity: Identity,
+    extensions: Vec<Extension>,
+    zones: Vec<String>,
+    zone_balance: Option<bool>,
+    fault_domain_count: Option<u8>,
+    terminate_notice_minutes: Option<u8>,
+}
+
+impl ScaleSet {
+    /// An empty Uniform scale set whose instances have this profile. It needs an image and an interface.
+    ///
+    /// New custom data causes no write by itself, and goes with the next one.
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, profile: VmProfile) -> Result<Self> {
+        Ok(Self {
+            id: group.resource("Microsoft.Compute/virtualMachineScaleSets", name)?,
+            placement: placement.clone().with_name_tag(name),
+            profile,
+            mode: OrchestrationMode::Uniform,
+            capacity: 0,
+            is_autoscaled: false,
+            interfaces: Vec::new(),
+            identity: Identity::None,
+            extensions: Vec::new(),
+            zones: Vec::new(),
+            zone_balance: None,
+            fault_domain_count: None,
+            terminate_notice_minutes: None,
+        })
+    }
+
+    /// Sets the orchestration mode.
+    #[must_use]
+    pub fn with_mode(self, mode: OrchestrationMode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Wants at least this many instances.
+    #[must_use]
+    pub fn with_capacity(self, capacity: u32) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// Leaves the capacity to somebody else once the scale set exists. Since they may add an
+    /// instance at any time, new custom data is written at once.
+    #[must_use]
+    pub fn autoscaled(self) -> Self {
+        Self { is_autoscaled: true, ..self }
+    }
+
+    /// Gives each instance a network interface. The first is the primary one.
+    #[must_use]
+    pub fn with_interface(mut self, interface: ScaleSetInterface) -> Self {
+        self.interfaces.push(interface);
+        self
+    }
+
+    /// Gives it a managed identity.
+    #[must_use]
+    pub fn with_identity(self, identity: Identity) -> Self {
+        Self { identity, ..self }
+    }
+
+    /// Installs an extension on each new instance.
+    #[must_use]
+    pub fn with_extension(mut self, extension: Extension) -> Self {
+        self.extensions.push(extension);
+        self
+    }
+
+    /// Spreads the instances over these availability zones.
+    #[must_use]
+    pub fn with_zones(self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        let zones: std::collections::BTreeSet<String> = zones.into_iter().map(Into::into).collect();
+        Self { zones: zones.into_iter().collect(), ..self }
+    }
+
+    /// Sets `zoneBalance`, which is sent only with two zones or more.
+    #[must_use]
+    pub fn with_zone_balance(self, is_strict: bool) -> Self {
+        Self { zone_balance: Some(is_strict), ..self }
+    }
+
+    /// Sets the number of fault domains. A Flexible scale set has 1 by default.
+    #[must_use]
+    pub fn with_fault_domain_count(self, count: u8) -> Self {
+        Self { fault_domain_count: Some(count), ..self }
+    }
+
+    /// Gives an instance from 5 to 15 minutes' notice, through Scheduled Events, before it is deleted.
+    #[must_use]
+    pub fn with_terminate_notice(self, minutes: u8) -> Self {
+        Self { terminate_notice_minutes: Some(minutes), ..self }
+    }
+
+    /// The scale set's ID.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// How to list, read and delete its instances.
+    pub fn instances(&self) -> Instances {
+        let instances = Instances::new(&self.id, self.mode);
+        if self.reports_bootstrap() { instances.with_extension_states() } else { instances }
+    }
+
+    /// Whether its instances run the [bootstrap extension](Extension::bootstrap).
+    pub fn reports_bootstrap(&self) -> bool {
+        self.extensions.iter().any(Extension::is_bootstrap)
+    }
+
+    /// The capacity in a scale set's body.
+    pub fn capacity_of(scale_set: &Resource) -> Option<u32> {
+        scale_set.get(CAPACITY)?.as_u64()?.try_into().ok()
+    }
+
+    /// Twelve hex digits that change with any part of what an instance is made from, but not with
+    /// the capacity, tags, custom data, or the order and letter case of IDs. They are a stored format.
+    pub fn model_fingerprint(&self) -> String {
+        let desired = self.without_extensions(None);
+        let body = desired.body();
+        let model = compact(json!({
+            "size": body["sku"]["name"],
+            "zones": body["zones"],
+            "plan": body["plan"],
+            "identity": body["identity"]["type"],
+            "capabilities": body["properties"]["additionalCapabilities"],
+            "profile": body["properties"]["virtualMachineProfile"],
+        }));
+        let identities = body["identity"]["userAssignedIdentities"].as_object().into_iter().flat_map(|ids| ids.keys());
+        let mut identities: Vec<_> = identities.map(|id| id.to_lowercase()).collect();
+        identities.sort();
+        let extensions = self.extensions.iter().map(|it| {
+            let kind = format!("{}/{}/{}", it.publisher, it.extension_type.as_ref().unwrap_or(&it.name), it.version);
+            let protected = it.protected_settings.as_ref().map(revision_of);
+            (it.name.to_lowercase(), json!([kind.to_lowercase(), it.settings, protected]))
+        });
+        short_hash(json!([canonical(model).to_lowercase(), identities, extensions.collect::<Value>()]))
+    }
+
+    /// Whether `instance` has the size and image that are wanted, which is all of the model that
+    /// both kinds of instance show. A size or image that it does not show counts as matching.
+    pub fn could_have_made(&self, instance: &Instance) -> bool {
+        let image = self.profile.image.as_ref().map(super::Image::to_reference).unwrap_or_default();
+        let mut wanted =
+            image.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let shows =
+            |(name, wanted)| instance.image[name].as_str().is_some_and(|held| held.eq_ignore_ascii_case(wanted));
+        instance.size.as_ref().is_none_or(|size| size.eq_ignore_ascii_case(&self.profile.vm_size))
+            && (instance.image.is_null() || wanted.all(shows))
+    }
+
+    fn without_extensions(&self, existing: Option<&Resource>) -> Desired {
+        let mut desired = self.profile.write_into(Desired::new(self.top(existing)), PROFILE);
+        let profile = &mut desired.body_mut()["properties"]["virtualMachineProfile"];
+        profile["osProfile"]["computerNamePrefix"] = self.id.name().into();
+        profile["networkProfile"] = interface::network_profile(&self.interfaces, self.id.name(), self.mode);
+        let notice = |minutes| json!({"terminateNotificationProfile": {"enable": true, "notBeforeTimeout": format!("PT{minutes}M")}});
+        set_if_some(profile, "scheduledEventsProfile", self.terminate_notice_minutes.map(notice));
+        if self.mode == OrchestrationMode::Flexible {
+            // These disks are resources of their own, which would outlive the instance otherwise.
+            let storage = &mut profile["storageProfile"];
+            storage["osDisk"]["deleteOption"] = "Delete".into();
+            let data_disks = storage["dataDisks"].as_array_mut().into_iter().flatten();
+            data_disks.for_each(|disk| disk["deleteOption"] = "Delete".into());
+        }
+        self.identity.write_into(desired, existing)
+    }
+
+    fn top(&self, existing: Option<&Resource>) -> Value {
+        let capacity = match existing.and_then(Self::capacity_of) {
+            Some(live) if self.is_autoscaled => live,
+            live => self.capacity.max(live.unwrap_or_default()),
+        };
+        let is_uniform = self.mode == OrchestrationMode::Uniform;
+        let mut body = self.placement.body(compact(json!({
+            "sku": {"name": self.profile.vm_size, "tier": "Standard", "capacity": capacity},
+            "zones": Some(&self.zones).filter(|zones| !zones.is_empty()),
+            "properties": {
+                "orchestrationMode": self.mode,
+                "singlePlacementGroup": false,
+                "overprovision": is_uniform.then_some(false),
+                "upgradePolicy": {"mode": is_uniform.then_some("Manual")},
+                "zoneBalance": self.zone_balance.filter(|_| self.zones.len() > 1),
+                "platformFaultDomainCount": self.fault_domain_count.or((!is_uniform).then_some(1)),
+            },
+        })));
+        if let Some(data) = self.profile.custom_data.as_ref().filter(|_| self.is_autoscaled) {
+            body["tags"][CUSTOM_DATA_TAG] = short_hash(revision_of(data)).into();
+        }
+        body
+    }
+}
+
+impl ResourceSpec for ScaleSet {
+    fn describe(&self) -> Descriptor {
+        describe(&self.id).after_all(self.interfaces.iter().flat_map(ScaleSetInterface::upstream))
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let desired = rules(Extension::embed(&self.extensions, self.without_extensions(cx.existing()), PROFILE));
+        Ok(if self.is_autoscaled { desired } else { desired.rides_along(CUSTOM_DATA).patchable(CUSTOM_DATA) })
+    }
+}
+
+fn describe(id: &ResourceId) -> Descriptor {
+    // Deletes of instances share this lane. They lower the capacity, which a write beside them could restore.
+    Descriptor::new(id, API_VERSION)
+        .reported_as("scalesets", ConditionType::SCALE_SET_RUNNING)
+        .in_lane(id)
+        .root()
+        .output()
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    let at = |path: &str| format!("{PROFILE}.{path}");
+    let configurations = at("networkProfile.networkInterfaceConfigurations[].properties.ipConfigurations[]");
+    Identity::rules(VmProfile::rules(desired, PROFILE))
+        .immutable("properties.orchestrationMode")
+        .immutable("properties.platformFaultDomainCount")
+        .immutable(&at("priority"))
+        .immutable(&at("storageProfile.osDisk.osType"))
+        .absent_means("properties.orchestrationMode", "Uniform")
+        .create_only(&at("osProfile.computerNamePrefix"))
+        .ignoring_case("sku")
+        // Azure lists the image's own data disks beside ours.
+        .keyed(&at("storageProfile.dataDisks"), "lun")
+        .keyed(&format!("{configurations}.properties.loadBalancerBackendAddressPools"), "id")
+        .withdrawable("properties.additionalCapabilities.ultraSSDEnabled")
+        .withdrawable("properties.zoneBalance")
+        .withdrawable(&at("scheduledEventsProfile.terminateNotificationProfile"))
+        .patchable(CAPACITY)
+}
+
+fn revision_of(secret: &Secret) -> Value {
+    secret.revision().map_or_else(|| secret.expose().clone(), Value::from)
+}
+
+fn canonical(mut value: Value) -> String {
+    // The order of the fields depends on a feature of serde_json that any crate may turn on.
+    value.sort_all_objects();
+    value.to_string()
+}
+
+fn short_hash(value: Value) -> String {
+    Sha256::digest(canonical(value)).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,117 @@
+use capz_async::ProvisioningState;
+use serde_json::json;
+
+use super::*;
+use crate::compute::{DataDisk, Image, OsType, SpotVmOptions};
+
+fn group() -> ResourceId {
+    ResourceId::group("s", "Prod").unwrap()
+}
+
+fn scale_set_with(edit: impl FnOnce(&mut VmProfile)) -> ScaleSet {
+    let mut profile = VmProfile::new("Standard_D2s_v3").with_image(Image::reference(OsType::Linux, "v1.34.3").unwrap());
+    edit(&mut profile);
+    let subnet = group().resource("Microsoft.Network/virtualNetworks", "v").unwrap().child("subnets", "n").unwrap();
+    let scale_set = ScaleSet::new(&group(), "pool", &Placement::new("westeurope"), profile).unwrap();
+    scale_set.with_interface(ScaleSetInterface::new(&subnet)).with_zones(["1", "2"])
+}
+
+fn scale_set() -> ScaleSet {
+    scale_set_with(|_| {})
+}
+
+fn script(settings: Secret) -> Extension {
+    Extension::new("CustomScript", "Microsoft.Azure.Extensions", "2.1").with_protected_settings(settings)
+}
+
+/// A change here replaces every instance of every pool.
+#[test]
+fn the_fingerprint_is_a_stored_format() {
+    let windows = scale_set_with(|profile| profile.os_disk.os_type = OsType::Windows);
+    let flexible = scale_set_with(|profile| profile.data_disks.push(DataDisk::new("data", 64)))
+        .with_mode(OrchestrationMode::Flexible)
+        .with_identity(Identity::SystemAssigned)
+        .with_extension(script(Secret::new("a")));
+    assert_eq!(
+        [scale_set(), windows, flexible].map(|it| it.model_fingerprint()),
+        ["1defaeff9eee", "7532949f5687", "c494d26cb54f"]
+    );
+}
+
+#[test]
+fn every_part_of_the_model_changes_the_fingerprint() {
+    let identity = |name| {
+        Identity::UserAssigned(vec![
+            group().resource("Microsoft.ManagedIdentity/userAssignedIdentities", name).unwrap(),
+        ])
+    };
+    let models = [
+        scale_set(),
+        scale_set_with(|profile| profile.vm_size = "Standard_D4s_v3".into()),
+        scale_set_with(|profile| profile.image = Image::reference(OsType::Linux, "v1.35.0").ok()),
+        scale_set_with(|profile| profile.os_disk.disk_size_gb = Some(64)),
+        scale_set_with(|profile| profile.data_disks.push(DataDisk::new("data", 64))),
+        scale_set_with(|profile| profile.spot_vm_options = Some(SpotVmOptions::new())),
+        scale_set().with_identity(Identity::SystemAssigned),
+        scale_set().with_identity(identity("a")),
+        scale_set().with_identity(identity("b")),
+        scale_set().with_zones(["1", "2", "3"]),
+        scale_set().with_interface(ScaleSetInterface::new(&group())),
+        scale_set().with_terminate_notice(5),
+        scale_set().with_extension(script(Secret::new("a"))),
+        scale_set().with_extension(script(Secret::new("b"))),
+        scale_set().with_extension(script(Secret::new("a")).with_setting("file", "x")),
+        scale_set().with_extension(script(Secret::new("a")).with_setting("file", "X")),
+    ];
+    let distinct: std::collections::BTreeSet<_> = models.iter().map(ScaleSet::model_fingerprint).collect();
+    assert_eq!(distinct.len(), models.len());
+}
+
+#[test]
+fn tags_capacity_custom_data_order_and_letter_case_do_not() {
+    let tagged = ScaleSet { placement: Placement::new("westeurope").with_tag("team", "a"), ..scale_set() };
+    for same in [
+        tagged,
+        scale_set().with_capacity(9).with_zones(["2", "1", "2"]),
+        scale_set_with(|profile| profile.custom_data = Some(Secret::new("token"))).autoscaled(),
+        scale_set_with(|profile| profile.vm_size = "STANDARD_D2S_V3".into()),
+    ] {
+        assert_eq!(same.model_fingerprint(), scale_set().model_fingerprint());
+    }
+}
+
+#[test]
+fn the_capacity_is_never_lowered_and_an_autoscalers_is_never_touched() {
+    let live = Resource::new(json!({"sku": {"capacity": 5}}));
+    let sent = |set: ScaleSet| set.desired(&Context::new(Some(&live))).unwrap().body()["sku"]["capacity"].clone();
+    assert_eq!(sent(scale_set().with_capacity(3)), 5);
+    assert_eq!(sent(scale_set().with_capacity(7)), 7);
+    assert_eq!(sent(scale_set().with_capacity(7).autoscaled()), 5);
+}
+
+#[test]
+fn a_flexible_list_yields_only_the_scale_sets_own_vms() {
+    let set = scale_set().with_mode(OrchestrationMode::Flexible);
+    let vm = |name: &str, set: &str| {
+        let extensions =
+            json!([{"name": "CAPZ.Linux.Bootstrapping", "statuses": [{"code": "ProvisioningState/failed/1"}]}]);
+        Resource::new(json!({
+            "id": format!("/subscriptions/s/resourceGroups/PROD/providers/Microsoft.Compute/virtualMachines/{name}"),
+            "zones": [null],
+            "properties": {"virtualMachineScaleSet": {"id": set.to_uppercase()}, "instanceView": {"extensions": extensions}},
+        }))
+    };
+    let ours = set.id().as_str();
+    let listing = [vm("pool_0a1b2c3d", ours), vm("db", ours), vm("pool_ffffffff", "other"), vm("pool_0a1b2c3d", ours)];
+    let (instances, attached) = set.instances().parse(&listing).unwrap();
+    let seen: Vec<_> = instances.iter().map(|it| (it.instance_id.as_str(), &it.state, it.bootstrap.clone())).collect();
+    assert_eq!(seen, [("pool_0a1b2c3d", &ProvisioningState::CREATING, Some(ProvisioningState::FAILED))]);
+    assert_eq!(attached.iter().map(ResourceId::name).collect::<Vec<_>>(), ["db"]);
+    assert_eq!(set.instances().instance("db").unwrap_err().kind(), capz_async::ErrorKind::InvalidSpec);
+}
+
+#[test]
+fn a_uniform_instance_must_have_a_number_and_an_id() {
+    assert!(scale_set().instances().instance("0notfound").is_err());
+    assert!(scale_set().instances().parse(&[Resource::new(json!({"properties": null}))]).is_err());
+}
