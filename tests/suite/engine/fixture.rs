@@ -1,6 +1,6 @@
 //! A small network made of [`GenericResource`]s, and a scope that holds whatever a test gives it.
 
-use capz::{Contents, GenericResource, Graph, Owner, ResourceId, Result, Scope, Survey, async_trait};
+use capz::{Contents, GenericResource, Graph, Outcome, Owner, Report, ResourceId, Result, Scope, Survey, async_trait};
 use serde_json::{Value, json};
 
 use crate::support::SUBSCRIPTION;
@@ -108,4 +108,8 @@ pub fn held_rules(azure: &capz::sim::Simulator) -> Vec<String> {
         azure.get(nsg_id()).unwrap()["properties"]["securityRules"].as_array().unwrap().iter().map(describe).collect();
     rules.sort();
     rules
+}
+
+pub fn outcome<'a>(report: &'a Report, id: &ResourceId) -> &'a Outcome {
+    report.get(id).unwrap_or_else(|| panic!("{id} is not in\n{report}")).outcome()
 }

@@ -71,6 +71,7 @@ impl View<'_> {
                 let awaits_its_tags = profile.created_by.is_some() && resource.tag(Owner::TAG).is_none();
                 owner.owns(resource) || (awaits_its_tags && recorded == Some(Claim::Ours))
             }
+            Ownership::Parent if recorded == Some(Claim::Ours) => !self.parent_changed_hands(profile).await?,
             _ if recorded == Some(Claim::Ours) || record.is_some_and(Record::is_being_created) => true,
             Ownership::Parent => self.parent_is_ours(profile, parent).await?,
             // It was there before its witness, so the witness says nothing of it.
@@ -105,6 +106,17 @@ impl View<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// A delete reaches a child before its parent, which may have been replaced by a stranger's.
+    async fn parent_changed_hands(&self, profile: &Profile) -> Result<bool> {
+        let parent = profile.id().parent().and_then(|parent| self.state.record(&parent)).filter(|parent| {
+            parent.claim == Some(Claim::Ours)
+                && parent.profile.ownership == Ownership::Tagged
+                && parent.mark != Some(Mark::Settled)
+        });
+        let Some(Record { profile: parent, .. }) = parent else { return Ok(false) };
+        Ok(self.reads.get(&parent.target).await?.is_some_and(|resource| !self.owner_of(parent).owns(&resource)))
     }
 
     fn is_adopting(&self, profile: &Profile) -> bool {

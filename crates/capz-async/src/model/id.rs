@@ -171,9 +171,11 @@ impl FromStr for ResourceId {
         }
         rest.iter().try_for_each(|part| segment(part).map(drop))?;
         let id = Self::unchecked(text);
-        let ends_at_a_namespace = id.pairs().last().is_some_and(|(kind, _)| kind.eq_ignore_ascii_case(PROVIDERS));
-        if rest.len() % 2 == 0 || ends_at_a_namespace {
-            return Err(invalid(text, "an ID ends with a type and a name"));
+        let is_namespace = |(kind, _): (&str, &str)| kind.eq_ignore_ascii_case(PROVIDERS);
+        let followers = id.pairs().skip(1).map(is_namespace).chain([true]);
+        let has_bare_namespace = id.pairs().zip(followers).any(|(pair, lacks_type)| is_namespace(pair) && lacks_type);
+        if rest.len() % 2 == 0 || has_bare_namespace {
+            return Err(invalid(text, "each type needs a name, and each provider a type"));
         }
         Ok(id)
     }

@@ -1,0 +1,7 @@
+//! The engine against mock clients, and its stores.
+
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+mod parsing;
+mod poller;
+mod stores;

@@ -1,0 +1,162 @@
+//! What may be written, pruned and deleted.
+
+use std::time::Duration;
+
+use capz::{
+    Action, ErrorKind, GenericResource, Outcome, Owner, Policy,
+    sim::{ArmError, Fault, When},
+};
+use serde_json::json;
+
+use super::fixture::*;
+use crate::support::Host;
+
+/// A host whose Azure already has the group and the vnet, with these tags.
+fn brought(tags: serde_json::Value) -> Host {
+    let host = Host::new();
+    host.azure.put(group_id(), json!({"location": "westeurope"})).unwrap();
+    let mut body = vnet_body();
+    body["tags"] = tags;
+    host.azure.put(vnet_id(), body).unwrap();
+    host
+}
+
+#[tokio::test(start_paused = true)]
+async fn capzs_tag_alone_and_another_owners_tag_are_not_ours() {
+    let [capz_tag, _] = owner().tags();
+    for tags in [json!({capz_tag.0.clone(): "owned"}), json!({capz_tag.0.clone(): "owned", Owner::TAG: "other/demo"})] {
+        let (mut host, scope) = (brought(tags), scope([group(), vnet()]));
+        assert!(matches!(outcome(&host.converge(&scope).await, &vnet_id()), Outcome::Unmanaged));
+        host.destroy(&scope).await;
+        assert_eq!(host.writes(), [""; 0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn adopting_tags_a_resource_and_makes_its_declared_children_ours() {
+    let (mut host, scope) = (brought(json!({"theirs": "kept"})), scope([group(), vnet(), subnet(1, None)]));
+    host.azure.put(subnet_id("s1"), json!({"properties": {"addressPrefix": "10.1.0.0/16"}})).unwrap();
+    host.converge(&scope).await;
+    host.configure(|reconciler| reconciler.with_policy_for(vnet_id(), Policy::new().adopt()));
+    host.converge(&scope).await;
+    assert_eq!(host.writes(), ["PUT virtualNetworks/net"]);
+    assert_eq!(host.azure.get(vnet_id()).unwrap()["tags"]["theirs"], "kept");
+
+    host.restart();
+    host.destroy(&scope).await;
+    assert_eq!(host.azure.ids(), [group_id().to_string()]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_has_another_owner_is_never_adopted() {
+    let mut host = brought(json!({Owner::TAG: "other/demo"}));
+    host.configure(|reconciler| reconciler.with_policy_for(vnet_id(), Policy::new().adopt()));
+    let error = host.settle(&scope([group(), vnet()])).await.into_result().unwrap_err();
+    assert_eq!((error.kind(), host.writes().len()), (ErrorKind::NotOwned, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn observing_writes_nothing_and_reports_what_is_missing() {
+    let mut host = Host::new();
+    host.converge(&scope([group(), nsg([]), table()])).await;
+    host.azure.clear_log();
+    host.configure(|reconciler| reconciler.with_policy(Policy::new().observe_only()));
+    let edited = scope([group(), nsg([rule("a", 100, 22)]), vnet()]);
+    assert_eq!(host.settle(&edited).await.into_result().unwrap_err().resource(), Some(&vnet_id()));
+    assert_eq!(host.writes(), [""; 0]);
+
+    // Nothing was forgotten meanwhile.
+    host.restart();
+    host.converge(&edited).await;
+    assert!(!host.azure.contains(table_id()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_resource_keeps_what_it_relies_on_and_no_more() {
+    let (mut host, scope) =
+        (Host::new(), scope([group(), vnet(), table(), nsg([]), subnet(1, Some(table_id())), subnet(2, None)]));
+    host.converge(&scope).await;
+    host.azure.clear_log();
+    let retain = Policy::new().retain_on_delete();
+    host.configure(|it| it.with_policy(Policy::new().delete_group_contents()).with_policy_for(subnet_id("s1"), retain));
+    let report = host.destroy(&scope).await;
+    assert_eq!(host.writes(), ["DELETE networkSecurityGroups/nsg", "DELETE subnets/s2"]);
+    assert_eq!(outcome(&report, &table_id()).to_string(), "retained: subnets/s1 stays, and relies on it");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_vnet_stays_while_it_holds_anothers_subnet_even_one_added_at_the_last_moment() {
+    let (mut host, scope) = (Host::new(), scope([group(), vnet()]));
+    host.converge(&scope).await;
+    host.azure.before(When::delete().id(vnet_id()).once(), |azure| {
+        azure.put(subnet_id("theirs"), json!({"properties": {"addressPrefix": "10.9.0.0/16"}})).unwrap();
+    });
+    let report = host.destroy(&scope).await;
+    assert!(host.azure.contains(subnet_id("theirs")));
+    assert!(outcome(&report, &vnet_id()).to_string().contains("subnets/theirs"), "{report}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lagging_404_cannot_make_a_create_overwrite_what_is_foreign() {
+    let (mut host, scope) = (Host::new(), scope([group(), nsg([])]));
+    host.converge(&super::fixture::scope([group()])).await;
+    tokio::time::sleep(Duration::from_secs(600)).await;
+    host.azure.put(nsg_id(), located(json!({"securityRules": [rule("theirs", 500, 80)]}))).unwrap();
+    host.azure.inject(When::get(), Fault::lag(Duration::from_secs(30)));
+    assert!(matches!(outcome(&host.converge(&scope).await, &nsg_id()), Outcome::Unmanaged));
+    assert_eq!(held_rules(&host.azure), ["theirs:80"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resource_replaced_by_a_strangers_is_no_longer_ours_and_nor_are_its_children() {
+    let (mut host, scope) = (Host::new(), scope([group(), vnet(), subnet(1, None)]));
+    host.converge(&scope).await;
+    host.azure.delete(vnet_id()).unwrap();
+    host.azure.put(vnet_id(), vnet_body()).unwrap();
+    host.azure.put(subnet_id("s1"), json!({"properties": {"addressPrefix": "10.7.0.0/16"}})).unwrap();
+    host.azure.clear_log();
+    let mut deleting_at_once = host.sibling();
+    deleting_at_once.store = capz::MemoryStore::from_json(host.store.json().unwrap());
+
+    host.converge(&scope).await;
+    host.destroy(&scope).await;
+    deleting_at_once.destroy(&scope).await;
+    assert_eq!(host.writes(), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renamed_subnet_can_take_over_its_old_range() {
+    let mut host = Host::new();
+    host.converge(&scope([group(), vnet(), subnet(1, None)])).await;
+    let renamed =
+        GenericResource::new(subnet_id("new"), NETWORK_API, json!({"properties": {"addressPrefix": "10.1.0.0/16"}}));
+    host.converge(&scope([group(), vnet(), renamed.with_descriptor(|it| it.in_lane(vnet_id()))])).await;
+    assert!(host.azure.contains(subnet_id("new")) && !host.azure.contains(subnet_id("s1")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_pruned_until_what_used_it_has_let_go() {
+    let mut host = Host::new();
+    host.converge(&scope([group(), vnet(), table(), subnet(1, Some(table_id()))])).await;
+    host.azure.clear_log();
+    let edited = scope([group(), vnet(), subnet(1, None)]);
+    let plan = host.reconciler.plan(&edited, &host.state().await).await.unwrap();
+    assert!(matches!(plan.resources().last().unwrap().action(), Action::Delete), "{plan}");
+
+    let refusal = host.azure.inject(When::put(), ArmError::new(400, "InvalidParameter"));
+    assert!(matches!(outcome(&host.settle(&edited).await, &table_id()), Outcome::Blocked(_)));
+    refusal.lift();
+    host.converge(&edited).await;
+    assert_eq!(host.writes(), ["PUT subnets/s1", "PUT subnets/s1", "DELETE routeTables/routes"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_graph_with_a_duplicate_or_a_cycle_is_refused_before_any_write() {
+    let cycle = [nsg([]).with_descriptor(|it| it.after(table_id())), table().with_descriptor(|it| it.after(nsg_id()))];
+    for (specs, cause) in [([table(), table()], "declares it twice"), (cycle, "has a cycle")] {
+        let mut host = Host::new();
+        let error = host.apply(&scope([group()].into_iter().chain(specs))).await.into_result().unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(host.azure.requests().len(), 0);
+    }
+}
