@@ -38,6 +38,7 @@ mod identity;
 mod json;
 mod kinds;
 mod log;
+mod machines;
 mod other_writer;
 mod random;
 #[cfg(feature = "serve")]
@@ -53,6 +54,7 @@ pub use azure_core::http::Method;
 pub use error::ArmError;
 pub use faults::{Fault, Injection, When};
 pub use log::LoggedRequest;
+pub use machines::{Boot, Instance};
 #[cfg(feature = "serve")]
 pub use server::Server;
 pub use simulator::Simulator;

@@ -24,6 +24,7 @@
 //! `referrers`, `claimants` and `of_type`. `World::schedule` calls `event` later. Whatever must be
 //! remembered goes in a resource's `notes`, so that it is saved with the world.
 
+pub(crate) mod compute;
 mod generic;
 mod groups;
 mod locations;
@@ -50,9 +51,11 @@ use crate::{
 /// the resources above the path are known to exist.
 type Interceptor = fn(&mut World, &Call, &Id) -> Option<Result<Reply, ArmError>>;
 
-static TABLES: &[&[Kind]] = &[groups::KINDS, network::KINDS, private_dns::KINDS, role_assignments::KINDS];
+static TABLES: &[&[Kind]] =
+    &[compute::KINDS, groups::KINDS, network::KINDS, private_dns::KINDS, role_assignments::KINDS];
 
-static INTERCEPTORS: &[Interceptor] = &[groups::intercept, private_dns::intercept, skus::intercept, tags::intercept];
+static INTERCEPTORS: &[Interceptor] =
+    &[compute::intercept, groups::intercept, private_dns::intercept, skus::intercept, tags::intercept];
 
 static BY_TYPE: LazyLock<HashMap<String, &Kind>> = LazyLock::new(|| {
     let kinds = TABLES.iter().copied().flatten();

@@ -82,6 +82,11 @@ impl Size {
         self.name == RESTRICTED
     }
 
+    /// Whether it does in a zone.
+    pub(crate) fn takes_ultra_disks(&self) -> bool {
+        self.family == "standardDSv3Family"
+    }
+
     pub(crate) fn capabilities(&self) -> std::collections::BTreeMap<&'static str, String> {
         let counts = [
             ("vCPUs", self.cpus),
@@ -101,7 +106,7 @@ impl Size {
         sku["tier"] = "Standard".into();
         sku["size"] = self.name.trim_start_matches("Standard_").into();
         sku["family"] = self.family.into();
-        if !zones.is_empty() && self.family == "standardDSv3Family" {
+        if !zones.is_empty() && self.takes_ultra_disks() {
             sku["locationInfo"][0]["zoneDetails"] = json!([{
                 "name": zones,
                 "capabilities": [{ "name": "UltraSSDAvailable", "value": "True" }],

@@ -141,7 +141,6 @@ pub(crate) enum Etag {
     /// `W/"guid"`, shared by a top-level resource and its children, which also share a lock.
     Family,
     /// A quoted count of changes.
-    #[allow(dead_code, reason = "only Compute counts")]
     Counter,
 }
 

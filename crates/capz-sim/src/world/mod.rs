@@ -5,6 +5,7 @@ mod polling;
 mod read;
 mod references;
 mod resource;
+mod spawn;
 mod stage;
 mod store;
 mod submit;
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::{
     operation::{Hold, Operation, Twist, Verb},
     polling::Poll,
-    resource::Resource,
+    resource::{Link, Resource, Secret},
     stage::Write,
     submit::{Attempt, Pace},
 };
@@ -46,13 +47,14 @@ pub(crate) struct World {
 pub(crate) struct Settings {
     pub(crate) page_size: usize,
     pub(crate) operation_time: Option<Duration>,
+    pub(crate) compute: kinds::compute::Arrangements,
     /// `None` while limits are off.
     pub(crate) throttle: Option<Throttle>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { page_size: 100, operation_time: None, throttle: Some(Throttle::default()) }
+        Self { page_size: 100, operation_time: None, compute: Default::default(), throttle: Some(Throttle::default()) }
     }
 }
 
@@ -117,7 +119,6 @@ impl World {
     }
 
     /// Calls the `event` hook of a stored resource after `delay`, unless it has gone by then.
-    #[allow(dead_code, reason = "no network kind has events of its own")]
     pub(crate) fn schedule(&mut self, delay: Duration, id: &Id, name: &str) {
         if let Some(resource) = self.get(id) {
             self.appoint(delay, Event::Kind(id.clone(), resource.serial, name.to_owned()));

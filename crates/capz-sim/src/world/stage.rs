@@ -12,7 +12,7 @@ use crate::{
     ArmError,
     id::Id,
     json,
-    kinds::{self, Embedded, Kind, Omitted, Timing},
+    kinds::{self, Embedded, Omitted, Timing},
 };
 
 /// A resource about to be stored, for its kind's `prepare` hook to check and complete.
@@ -118,28 +118,16 @@ impl World {
         write.links.extend(links);
         kind.check_immutable(&write)?;
         let timing = write.timing;
-        self.store_write(kind, write, staged);
+        self.store_write(write, staged);
         for (embedded, list) in kind.embedded.iter().zip(lists) {
             self.stage_children(attempt, &id, embedded, list, staged)?;
         }
         Ok(timing)
     }
 
-    fn store_write(&mut self, kind: &Kind, write: Write<'_>, staged: &mut Staged) {
+    fn store_write(&mut self, write: Write<'_>, staged: &mut Staged) {
         let Write { id, body, secrets, notes, links, claims, previous, .. } = write;
-        let old = previous.unwrap_or_else(|| Resource {
-            id: id.clone(),
-            body: Value::Null,
-            secrets: BTreeMap::new(),
-            notes: Value::Null,
-            links: Vec::new(),
-            claims: Vec::new(),
-            serial: self.next_serial(),
-            revision: 0,
-            created: self.now,
-            settled_state: kind.provider.creating.to_owned(),
-            running: Vec::new(),
-        });
+        let old = previous.unwrap_or_else(|| self.blank(&id));
         if old.body["properties"] != body["properties"] || old.body["sku"] != body["sku"] || old.secrets != secrets {
             staged.changed.push(id.clone());
         }

@@ -4,10 +4,12 @@
 mod attachments;
 mod bad_input;
 mod faults;
+mod machines;
 mod network;
 mod private_dns;
 mod recordings;
 mod resource_manager;
+mod scale_sets;
 #[cfg(feature = "serve")]
 mod server;
 mod sign_in;
