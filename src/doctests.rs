@@ -11,4 +11,5 @@ macro_rules! pages {
 
 pages! {
     simulator: "docs/simulator.md",
+    cluster: "docs/cluster.md",
 }

@@ -3,9 +3,12 @@
 use std::{collections::HashSet, time::Duration};
 
 use capz_async::{Error, ErrorKind, Graph, Purpose, Resource, ResourceId, ResourceSpec, Result, Standing, Survey};
-use capz_services::{Skus, network::Peering};
+use capz_services::{
+    Skus,
+    network::{Peering, Subnet},
+};
 
-use super::layout::{Layout, PeeringPair, PrivateDns};
+use super::layout::{ClusterSubnet, Layout, PeeringPair, PrivateDns};
 
 const RECONNECT_WAIT: Duration = Duration::from_secs(10);
 
@@ -15,15 +18,16 @@ pub(super) struct Zones(pub(super) Vec<String>);
 pub(super) async fn build(layout: &Layout, survey: &Survey<'_>) -> Result<Graph> {
     let mut graph = Graph::new();
     // A delete names everything and leaves the rest to ownership, so it needs no right to look around.
-    let (mut zones, mut skipped) = (Vec::new(), HashSet::new());
+    let (mut zones, mut brought) = (Vec::new(), HashSet::new());
     if survey.purpose() == Purpose::Apply {
         if layout.placement.edge_zone().is_none() {
             zones = Skus::load(survey, layout.group.id(), layout.placement.location()).await?.zones();
         }
         graph.set_output(Zones(zones.clone()));
-        skipped = attachments_of_brought_subnets(layout, survey).await?;
+        brought = brought_subnets(layout, survey).await?;
     }
 
+    let skipped = unattachable(layout, &brought);
     let is_wanted = |id| !skipped.contains(id);
     add_all(&mut graph, [&layout.group].into_iter().chain(&layout.vnet_group));
     graph.add(layout.vnet.clone());
@@ -33,7 +37,11 @@ pub(super) async fn build(layout: &Layout, survey: &Survey<'_>) -> Result<Graph>
         graph.add(ip.clone().with_default_zones(&zones));
     }
     add_all(&mut graph, layout.nat_gateways.iter().filter(|gateway| is_wanted(gateway.id())));
-    add_all(&mut graph, layout.subnets.iter().map(|subnet| &subnet.resource));
+    for subnet in &layout.subnets {
+        // Without its attachments, a brought subnet waits for none of them.
+        let bare = || Subnet::new(layout.vnet.id(), subnet.name(), subnet.cidrs().iter().copied());
+        graph.add(if brought.contains(subnet.id()) { bare()? } else { subnet.resource.clone() });
+    }
     for pair in &layout.peerings {
         add_peering(&mut graph, survey, pair).await;
     }
@@ -52,31 +60,35 @@ fn add_all<'a, S: ResourceSpec + Clone>(graph: &mut Graph, specs: impl IntoItera
     }
 }
 
-/// The security groups, route tables, gateways and addresses that only subnets of somebody else's
-/// would use. We may not attach them, so they are not created.
-async fn attachments_of_brought_subnets<'a>(
-    layout: &'a Layout,
-    survey: &Survey<'_>,
-) -> Result<HashSet<&'a ResourceId>> {
-    if survey.standing(&layout.vnet.describe()).await? != Standing::Unmanaged {
-        return Ok(HashSet::new());
+/// The subnets that are somebody else's to make and to change.
+async fn brought_subnets<'a>(layout: &'a Layout, survey: &Survey<'_>) -> Result<HashSet<&'a ResourceId>> {
+    let mut brought = HashSet::new();
+    if survey.standing(&layout.vnet.describe()).await? == Standing::Unmanaged {
+        for subnet in &layout.subnets {
+            match survey.standing(&subnet.resource.describe()).await? {
+                Standing::Ours => {}
+                Standing::Absent if layout.extends_brought_vnet => {}
+                _ => drop(brought.insert(subnet.id())),
+            }
+        }
     }
-    let (mut brought, mut needed) = (HashSet::new(), HashSet::new());
-    for subnet in layout.subnets.iter().map(|subnet| &subnet.resource) {
-        let is_ours = match survey.standing(&subnet.describe()).await? {
-            Standing::Ours => true,
-            Standing::Absent => layout.extends_brought_vnet,
-            _ => false,
-        };
-        if is_ours { &mut needed } else { &mut brought }.extend(subnet.attachments());
-    }
-    let mut skipped = &brought - &needed;
+    Ok(brought)
+}
+
+/// The security groups, route tables, gateways and addresses that only `brought` subnets would
+/// use. We may not attach them, so they are not created.
+fn unattachable<'a>(layout: &'a Layout, brought: &HashSet<&ResourceId>) -> HashSet<&'a ResourceId> {
+    let (theirs, ours): (Vec<_>, Vec<_>) = layout.subnets.iter().partition(|subnet| brought.contains(subnet.id()));
+    let attachments = |subnets: Vec<&'a ClusterSubnet>| -> HashSet<_> {
+        subnets.into_iter().flat_map(|subnet| subnet.resource.attachments()).collect()
+    };
+    let mut skipped = &attachments(theirs) - &attachments(ours);
     for gateway in &layout.nat_gateways {
         if skipped.contains(gateway.id()) {
             skipped.insert(gateway.public_ip());
         }
     }
-    Ok(skipped)
+    skipped
 }
 
 async fn add_peering(graph: &mut Graph, survey: &Survey<'_>, pair: &PeeringPair) {

@@ -80,9 +80,12 @@ impl ResourceSpec for PrivateDnsLink {
 
     fn desired(&self, _: &Context<'_>) -> Result<Desired> {
         let properties = json!({"virtualNetwork": reference(&self.vnet), "registrationEnabled": false});
-        Ok(Desired::new(self.placement.regional_body(json!({"properties": properties})))
-            .immutable("properties.virtualNetwork"))
+        Ok(link_rules(Desired::new(self.placement.regional_body(json!({"properties": properties})))))
     }
+}
+
+pub(crate) fn link_rules(desired: Desired) -> Desired {
+    desired.immutable("properties.virtualNetwork")
 }
 
 /// An `A` or `AAAA` record with one address.
