@@ -113,3 +113,11 @@ async fn a_finished_scope_resyncs_after_a_jittered_interval() {
     assert!(delays.iter().all(|delay| (600..=720).contains(&delay.as_secs())), "{delays:?}");
     assert!(delays.iter().any(|delay| *delay != delays[0]), "{delays:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edge_to_something_pruned_causes_no_later_save() {
+    let (mut host, follower) = (Host::new(), nsg([]).with_descriptor(|it| it.after(table_id())));
+    host.converge(&scope([group(), table(), follower.clone()])).await;
+    host.converge(&scope([group(), follower.clone()])).await;
+    host.assert_quiet(&scope([group(), follower])).await;
+}

@@ -29,9 +29,15 @@ impl Role<'_> {
 pub(super) struct Member<'g> {
     pub(super) descriptor: Descriptor,
     pub(super) role: Role<'g>,
+    /// The orphans that it used to come after, and no longer says so.
+    pub(super) former_upstream: Vec<ResourceId>,
 }
 
 impl<'g> Member<'g> {
+    pub(super) fn new(descriptor: Descriptor, role: Role<'g>) -> Self {
+        Self { descriptor, role, former_upstream: Vec::new() }
+    }
+
     pub(super) fn of_graph(graph: &'g Graph, purpose: Purpose) -> Vec<Self> {
         let member = |entry: &'g Entry| {
             let (descriptor, role) = match entry {
@@ -39,7 +45,7 @@ impl<'g> Member<'g> {
                 Entry::Observed(descriptor) => (Descriptor::clone(descriptor), Role::Observed),
                 Entry::Unwanted(descriptor) => (Descriptor::clone(descriptor), Role::Dismissed),
             };
-            Self { descriptor, role: if purpose == Purpose::Delete { Role::Dismissed } else { role } }
+            Self::new(descriptor, if purpose == Purpose::Delete { Role::Dismissed } else { role })
         };
         graph.entries.iter().map(member).collect()
     }
@@ -55,15 +61,16 @@ impl<'g> Member<'g> {
                 () if record.running().is_some() || record.mark == Some(Mark::Gone) => Role::Leftover,
                 () => return false,
             };
-            orphans.push(Self { descriptor: Descriptor::from_profile(record.profile.clone()), role });
+            orphans.push(Self::new(Descriptor::from_profile(record.profile.clone()), role));
             true
         });
         // An orphan goes only after what used to rely on it has let go, so those edges outlive the spec.
-        for Self { descriptor, .. } in members.iter_mut().filter(|_| !orphans.is_empty()) {
+        for Self { descriptor, former_upstream, .. } in members.iter_mut().filter(|_| !orphans.is_empty()) {
             let former = state.record(descriptor.id()).into_iter().flat_map(|record| &record.profile.after);
             for upstream in former.filter(|id| orphans.iter().any(|orphan| orphan.descriptor.id() == *id)) {
                 if !descriptor.profile.after.contains(upstream) {
                     descriptor.profile.after.push(upstream.clone());
+                    former_upstream.push(upstream.clone());
                 }
             }
         }

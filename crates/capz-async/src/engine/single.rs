@@ -41,7 +41,7 @@ impl Reconciler {
         owner: &Owner,
         store: &mut dyn Store,
     ) -> Result<Progress<Provisioned>> {
-        let member = Member { descriptor: spec.describe(), role: Role::Wanted(spec) };
+        let member = Member::new(spec.describe(), Role::Wanted(spec));
         let (outcome, resource) = match self.step(member, owner, Purpose::Apply, store).await? {
             Progress::Done(done) => done,
             Progress::Pending(pending) => return Ok(Progress::Pending(pending)),
@@ -62,7 +62,7 @@ impl Reconciler {
         owner: &Owner,
         store: &mut dyn Store,
     ) -> Result<Progress<Outcome>> {
-        let member = Member { descriptor: spec.describe(), role: Role::Dismissed };
+        let member = Member::new(spec.describe(), Role::Dismissed);
         Ok(match self.step(member, owner, Purpose::Delete, store).await? {
             Progress::Done((outcome, _)) => Progress::Done(outcome),
             Progress::Pending(pending) => Progress::Pending(pending),

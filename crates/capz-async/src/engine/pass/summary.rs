@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use super::{Pass, Slot};
 use crate::{
-    Error, Outcome, Pending, Purpose, Report, ResourceReport, Scope,
+    Error, Outcome, Pending, Purpose, Report, ResourceId, ResourceReport, Scope,
     engine::{
         Reconciler, backoff,
         layout::{Node, Role},
@@ -54,9 +54,13 @@ impl Pass<'_> {
             }
             let orphans =
                 unwanted().filter(|(node, _)| !matches!(node.member.role, Role::Dismissed) && !is_observed(node));
-            for (orphan, _) in orphans {
-                self.state.remove(orphan.id());
-                self.state.0.resources.values_mut().for_each(|it| it.profile.after.retain(|id| id != orphan.id()));
+            orphans.for_each(|(orphan, _)| self.state.remove(orphan.id()));
+            for Node { member, .. } in nodes {
+                let is_spent = |id: &&ResourceId| self.state.record(id).is_none();
+                let spent: Vec<_> = member.former_upstream.iter().filter(is_spent).collect();
+                if let Some(record) = self.state.record_mut(member.descriptor.id()) {
+                    record.profile.after.retain(|id| !spent.contains(&id));
+                }
             }
         }
         let is_pending = slots.iter().any(|slot| matches!(slot.outcome, Some(Outcome::Pending(_))));
