@@ -3,6 +3,8 @@
 //! A scope turns a spec, in CAPZ's JSON, into a graph of resources. Its constructor applies the
 //! defaults and lists every problem with its path, so a scope that exists is valid.
 
+#[cfg(feature = "aks")]
+pub mod aks;
 #[cfg(feature = "network")]
 pub mod cluster;
 #[cfg(feature = "network")]

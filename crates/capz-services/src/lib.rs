@@ -3,6 +3,8 @@
 //! Each says what one kind of resource should look like, and has no client and no loop. Build one
 //! with `Kind::new(..)` and its `with_*` methods, then add it to a graph or reconcile it alone.
 
+#[cfg(feature = "aks")]
+pub mod aks;
 #[cfg(feature = "compute")]
 pub mod compute;
 mod group;

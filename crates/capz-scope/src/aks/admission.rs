@@ -1,0 +1,165 @@
+//! The checks that an admission webhook can make without a request to Azure.
+//!
+//! | To admit | Call |
+//! |---|---|
+//! | A control plane | [`AksScope::control_plane_only`](super::AksScope::control_plane_only) |
+//! | A change to one | That, and [`check_control_plane_update`] |
+//! | A pool | [`check_pool`] |
+//! | A change to one | That, [`check_pool_update`], and on leaving `System`, [`check_system_pool_remains`] |
+//! | A pool's deletion | [`check_system_pool_remains`], unless the cluster is being deleted |
+//!
+//! Reconciling is safe without a webhook: it refuses such changes against what Azure holds.
+
+pub use capz_services::aks::{PoolHealth, PoolStatus, check_system_pool_remains};
+
+use capz_async::{Error, ErrorKind, Owner, Problem, Result};
+use capz_services::{Placement, aks::KubernetesVersion};
+use serde_json::{Value, json};
+
+use super::{AksCluster, ControlPlaneSpec, NodePool, layout};
+use crate::{common::Environment, common::given, validate::Problems};
+
+/// Validates a pool apart from its cluster. The error lists every [problem](Error::problems).
+pub fn check_pool(pool: &NodePool) -> Result<()> {
+    let mut problems = Problems::default();
+    layout::check_pool(&mut problems, "", pool);
+    problems.finish()
+}
+
+/// Checks that a pool can go from `old` to `new` in place. Spelling out a default is no change.
+///
+/// The error is of kind [`Immutable`](ErrorKind::Immutable), and lists every field at fault.
+pub fn check_pool_update(old: &NodePool, new: &NodePool) -> Result<()> {
+    let mut problems = changed(fixed_in_pool(old), fixed_in_pool(new));
+    let version = |pool: &NodePool| pool.version.as_ref()?.parse::<KubernetesVersion>().ok();
+    if let Some((old, new)) = version(old).zip(version(new)).filter(|(old, new)| old.is_newer_than(*new)) {
+        problems.push(Problem::new("version", format!("{old} cannot be downgraded to {new}")));
+    }
+    refuse(problems)
+}
+
+/// Like [`check_pool_update`], for a control plane. Its pools are not looked at.
+///
+/// `running` is the version in its last [outputs](super::AksOutputs), if there are any.
+pub fn check_control_plane_update(
+    owner: &Owner,
+    old: &AksCluster,
+    new: &AksCluster,
+    running: Option<KubernetesVersion>,
+) -> Result<()> {
+    let mut problems = changed(fixed_in_cluster(owner, old), fixed_in_cluster(owner, new));
+    let (old, new) = (&old.spec, &new.spec);
+    let still_held = held_in_cluster(new);
+    let withdrawn = held_in_cluster(old).into_iter().filter(|held| !still_held.contains(held));
+    problems.extend(withdrawn.map(|(path, cause)| Problem::new(path, cause)));
+    if old.network_plugin_mode.is_none() && new.network_plugin_mode.is_some() && old.network_policy.is_some() {
+        problems.push(Problem::new("spec.networkPluginMode", "cannot be turned on in a cluster with a network policy"));
+    }
+    let (asked, target) = (old.version.parse().ok(), new.version.parse().ok());
+    if let Some((from, to)) = running.or(asked).zip(target).filter(|_| asked != target)
+        && let Err(error) = from.check_step_to(to)
+    {
+        problems.push(Problem::new("spec.version", error.message()));
+    }
+    refuse(problems)
+}
+
+/// The effective values of the fields that cannot change, by path.
+type Fixed = Vec<(&'static str, Value)>;
+
+fn changed(old: Fixed, new: Fixed) -> Vec<Problem> {
+    let differing = old.into_iter().zip(new).filter(|((_, old), (_, new))| old != new);
+    // The values are not quoted: a proxy's URL can hold a password.
+    differing.map(|((path, _), _)| Problem::new(path, "cannot be changed")).collect()
+}
+
+fn refuse(problems: Vec<Problem>) -> Result<()> {
+    if problems.is_empty() { Ok(()) } else { Err(Error::from_problems(ErrorKind::Immutable, problems)) }
+}
+
+fn folded<'a>(name: impl Into<Option<&'a str>>) -> Value {
+    name.into().map(str::to_lowercase).into()
+}
+
+fn fixed_in_pool(pool: &NodePool) -> Fixed {
+    let spec = &pool.spec;
+    let zones: std::collections::BTreeSet<_> = spec.availability_zones.iter().collect();
+    vec![
+        ("spec.name", json!(pool.name())),
+        ("spec.sku", folded(spec.sku.as_str())),
+        ("spec.osType", json!(spec.os_type.unwrap_or_default())),
+        ("spec.osDiskType", json!(spec.os_disk_type.unwrap_or_default())),
+        ("spec.osDiskSizeGB", json!(spec.os_disk_size_gb.unwrap_or_default())),
+        ("spec.availabilityZones", json!(zones)),
+        ("spec.maxPods", json!(spec.max_pods)),
+        ("spec.scaleSetPriority", json!(spec.scale_set_priority.unwrap_or_default())),
+        ("spec.enableUltraSSD", json!(spec.enable_ultra_ssd.unwrap_or_default())),
+        ("spec.enableNodePublicIP", json!(spec.enable_node_public_ip.unwrap_or_default())),
+        ("spec.nodePublicIPPrefixID", folded(given(&spec.node_public_ip_prefix_id))),
+        ("spec.enableFIPS", json!(spec.enable_fips.unwrap_or_default())),
+        ("spec.enableEncryptionAtHost", json!(spec.enable_encryption_at_host.unwrap_or_default())),
+        ("spec.kubeletConfig", json!(spec.kubelet_config.clone().unwrap_or_default())),
+        ("spec.kubeletDiskType", json!(spec.kubelet_disk_type.unwrap_or_default())),
+        ("spec.linuxOSConfig", json!(spec.linux_os_config.clone().unwrap_or_default())),
+        ("spec.subnetName", folded(given(&spec.subnet_name))),
+    ]
+}
+
+fn fixed_in_cluster(owner: &Owner, cluster: &AksCluster) -> Fixed {
+    let (spec, names) = (&cluster.spec, layout::Names::of(owner.cluster_name(), cluster));
+    let access = spec.api_server_access_profile.clone().unwrap_or_default();
+    vec![
+        ("name", folded(cluster.name.as_str())),
+        ("clusterNetwork.services.cidrBlocks", json!(cluster.service_cidrs)),
+        ("spec.subscriptionID", folded(spec.subscription_id.as_str())),
+        ("spec.resourceGroupName", folded(names.group)),
+        ("spec.nodeResourceGroupName", folded(names.node_group.as_str())),
+        ("spec.location", json!(Placement::new(&spec.location).location())),
+        ("spec.azureEnvironment", json!(format!("{:?}", Environment::named(given(&spec.azure_environment))))),
+        ("spec.sshPublicKey", json!(given(&spec.ssh_public_key))),
+        ("spec.dnsPrefix", folded(names.dns_prefix)),
+        ("spec.dnsServiceIP", json!(given(&spec.dns_service_ip))),
+        ("spec.networkPlugin", json!(spec.network_plugin.unwrap_or_default())),
+        ("spec.networkPolicy", json!(spec.network_policy)),
+        ("spec.networkDataplane", json!(spec.network_dataplane.unwrap_or_default())),
+        ("spec.loadBalancerSKU", json!(spec.load_balancer_sku.unwrap_or_default())),
+        ("spec.outboundType", json!(spec.outbound_type.unwrap_or_default())),
+        ("spec.httpProxyConfig", json!(spec.http_proxy_config.clone().unwrap_or_default())),
+        ("spec.virtualNetwork.resourceGroup", folded(names.vnet_group)),
+        ("spec.virtualNetwork.name", folded(names.vnet)),
+        ("spec.virtualNetwork.cidrBlock", json!(names.vnet_cidr)),
+        ("spec.virtualNetwork.subnet.name", folded(names.subnet)),
+        ("spec.virtualNetwork.subnet.cidrBlock", json!(names.subnet_cidr)),
+        ("spec.apiServerAccessProfile.enablePrivateCluster", json!(access.enable_private_cluster.unwrap_or_default())),
+        (
+            "spec.apiServerAccessProfile.enablePrivateClusterPublicFQDN",
+            json!(access.enable_private_cluster_public_fqdn),
+        ),
+        ("spec.apiServerAccessProfile.privateDNSZone", folded(given(&access.private_dns_zone))),
+    ]
+}
+
+/// What a later spec must still have, and why.
+fn held_in_cluster(spec: &ControlPlaneSpec) -> Vec<(String, &'static str)> {
+    const ONE_WAY: &str = "cannot be turned off again";
+    const LEFT_ON: &str = "would stay as it is if removed: disable it instead";
+    let security = spec.security_profile.clone().unwrap_or_default();
+    let channel = spec.auto_upgrade_profile.as_ref().and_then(|profile| profile.upgrade_channel);
+    let has_issuer = spec.oidc_issuer_profile.as_ref().is_some_and(|profile| profile.enabled == Some(true));
+    let features = [
+        ("aadProfile", spec.aad_profile.as_ref().is_some_and(|aad| aad.managed), ONE_WAY),
+        ("disableLocalAccounts", spec.disable_local_accounts == Some(true), ONE_WAY),
+        ("networkPluginMode", spec.network_plugin_mode.is_some(), ONE_WAY),
+        ("oidcIssuerProfile.enabled", has_issuer, ONE_WAY),
+        ("autoUpgradeProfile.upgradeChannel", channel.is_some(), LEFT_ON),
+        ("securityProfile.azureKeyVaultKms", security.azure_key_vault_kms.is_some(), LEFT_ON),
+        ("securityProfile.defender", security.defender.is_some(), LEFT_ON),
+        ("securityProfile.imageCleaner", security.image_cleaner.is_some(), LEFT_ON),
+        ("securityProfile.workloadIdentity", security.workload_identity.is_some(), LEFT_ON),
+    ];
+    let held =
+        features.into_iter().filter(|(_, is_held, _)| *is_held).map(|(path, _, cause)| (format!("spec.{path}"), cause));
+    let addons =
+        spec.addon_profiles.iter().map(|it| (format!("spec.addonProfiles[{}]", it.name.to_lowercase()), LEFT_ON));
+    held.chain(addons).collect()
+}

@@ -1,0 +1,49 @@
+//! Holds a pool's DELETE back until its cluster can do without it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use capz_async::{Error, Gate, Progress, ProvisioningState, Query, ResourceId, Result, Survey, Target};
+use capz_services::aks::{PoolStatus, check_system_pool_remains};
+
+const CLUSTER_BUSY: Duration = Duration::from_secs(20);
+
+/// Which other System pools can take over.
+#[derive(Clone)]
+pub(super) enum Successors {
+    /// Those that the spec declares, whether or not they exist yet.
+    Declared(Vec<String>),
+    /// Any but these, which are leaving too.
+    AnyBut(Vec<String>),
+}
+
+/// It is never asked about a pool that goes with its cluster, since that gets no DELETE.
+pub(super) struct RemovalGuard {
+    pub(super) cluster: Target,
+    pub(super) pool: ResourceId,
+    pub(super) successors: Successors,
+}
+
+#[async_trait]
+impl Gate for RemovalGuard {
+    async fn permit(&self, survey: &Survey<'_>) -> Result<Progress<()>> {
+        let state = survey.get(&self.cluster).await?.map(|cluster| cluster.provisioning_state());
+        if let Some(state) = state.filter(ProvisioningState::is_running) {
+            return Err(Error::unfinished(
+                format!("waiting while its cluster is {}", state.as_str().escape_debug()),
+                CLUSTER_BUSY,
+            ));
+        }
+        // Nothing else in a pass makes this listing, so it is read here, just before the DELETE.
+        let query = Query::children(self.cluster.id(), "agentPools", self.cluster.api_version().clone());
+        let mut pools: Vec<_> = survey.list(&query).await?.iter().map(PoolStatus::of).collect();
+        let name = self.pool.name();
+        match &self.successors {
+            Successors::Declared(names) => pools = PoolStatus::with_successors(&pools, name, names),
+            Successors::AnyBut(names) => {
+                pools.retain(|it| it.name() == name || !names.iter().any(|name| name == it.name()))
+            }
+        }
+        check_system_pool_remains(name, &pools).map(Progress::Done)
+    }
+}

@@ -1,0 +1,178 @@
+//! A spec together with what Cluster API keeps in other objects.
+
+use std::collections::BTreeMap;
+
+use capz_async::Secret;
+use capz_services::aks::{AgentPoolSpec, PoolMode, Scaling, Taint, TaintEffect};
+use serde_json::Value;
+
+use super::ControlPlaneSpec;
+use crate::common::given;
+
+/// Everything that is wanted of an AKS cluster.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct AksCluster {
+    /// The control plane's name, which is the managed cluster's in Azure.
+    pub name: String,
+    /// The control plane's spec.
+    pub spec: ControlPlaneSpec,
+    /// The pools, of which at least one is a System pool.
+    pub pools: Vec<NodePool>,
+    /// The Cluster's `clusterNetwork.pods.cidrBlocks`: at most one. It is not sent where pods take
+    /// their addresses from the subnet.
+    pub pod_cidrs: Vec<String>,
+    /// The Cluster's `clusterNetwork.services.cidrBlocks`: at most one.
+    pub service_cidrs: Vec<String>,
+    /// ARM JSON to lay over the managed cluster's body, for fields that the spec lacks.
+    pub overlay: Option<Value>,
+    /// The overlay's secret fields, by dotted path.
+    pub secrets: BTreeMap<String, Secret>,
+    /// Whether to create, and later delete, the subnet if a brought network lacks it.
+    pub extends_brought_vnet: bool,
+}
+
+impl AksCluster {
+    /// A cluster with no pools yet.
+    pub fn new(name: impl Into<String>, spec: ControlPlaneSpec) -> Self {
+        let (pools, pod_cidrs, service_cidrs, overlay, secrets, extends_brought_vnet) = Default::default();
+        Self { name: name.into(), spec, pools, pod_cidrs, service_cidrs, overlay, secrets, extends_brought_vnet }
+    }
+
+    /// Adds a pool.
+    #[must_use]
+    pub fn with_pool(mut self, pool: NodePool) -> Self {
+        self.pools.push(pool);
+        self
+    }
+
+    /// Takes out the pool of this name, which deletes it at the next apply.
+    #[must_use]
+    pub fn without_pool(mut self, name: &str) -> Self {
+        self.pools.retain(|pool| pool.name() != name);
+        self
+    }
+
+    /// Sets the version of the control plane and of every pool so far.
+    #[must_use]
+    pub fn with_version(mut self, version: &str) -> Self {
+        self.spec.version = version.to_owned();
+        self.pools.iter_mut().for_each(|pool| pool.version = Some(version.to_owned()));
+        self
+    }
+
+    /// Sets the pods' range.
+    #[must_use]
+    pub fn with_pod_cidr(self, cidr: impl Into<String>) -> Self {
+        Self { pod_cidrs: vec![cidr.into()], ..self }
+    }
+
+    /// Sets the services' range.
+    #[must_use]
+    pub fn with_service_cidr(self, cidr: impl Into<String>) -> Self {
+        Self { service_cidrs: vec![cidr.into()], ..self }
+    }
+
+    /// Sets the overlay. Objects are merged, and null means that a field must be absent.
+    #[must_use]
+    pub fn with_overlay(self, overlay: Value) -> Self {
+        Self { overlay: Some(overlay), ..self }
+    }
+
+    /// Sends a secret at a path such as `properties.windowsProfile.adminPassword`.
+    #[must_use]
+    pub fn with_secret(mut self, path: impl Into<String>, secret: Secret) -> Self {
+        self.secrets.insert(path.into(), secret);
+        self
+    }
+
+    /// Creates, and later deletes, the subnet if a brought network lacks it.
+    #[must_use]
+    pub fn with_subnet_created_in_brought_vnet(self) -> Self {
+        Self { extends_brought_vnet: true, ..self }
+    }
+}
+
+/// Everything that is wanted of one pool.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NodePool {
+    /// The object's name, which is the pool's unless the spec gives another.
+    pub object_name: String,
+    /// The pool's spec.
+    pub spec: AgentPoolSpec,
+    /// The MachinePool's `replicas`. With autoscaling it is only the number to start with.
+    pub replicas: u32,
+    /// The MachinePool's `version`. With none, a new pool gets the control plane's and keeps it.
+    pub version: Option<String>,
+    /// ARM JSON to lay over the pool's body, for fields that the spec lacks.
+    pub overlay: Option<Value>,
+}
+
+impl NodePool {
+    /// A pool of one node.
+    pub fn new(object_name: impl Into<String>, spec: AgentPoolSpec) -> Self {
+        Self { object_name: object_name.into(), spec, replicas: 1, version: None, overlay: None }
+    }
+
+    /// A System pool of one node of this VM size.
+    pub fn system(name: impl Into<String>, vm_size: impl Into<String>) -> Self {
+        Self::new(name, AgentPoolSpec::new(PoolMode::System, vm_size))
+    }
+
+    /// A User pool of one node of this VM size.
+    pub fn user(name: impl Into<String>, vm_size: impl Into<String>) -> Self {
+        Self::new(name, AgentPoolSpec::new(PoolMode::User, vm_size))
+    }
+
+    /// Sets the number of nodes.
+    #[must_use]
+    pub fn with_replicas(self, replicas: u32) -> Self {
+        Self { replicas, ..self }
+    }
+
+    /// Leaves the number of nodes to the cluster autoscaler, within these bounds.
+    #[must_use]
+    pub fn with_autoscaling(mut self, min: u32, max: u32) -> Self {
+        self.spec.scaling = Some(Scaling::new(min, max));
+        self
+    }
+
+    /// Sets the least Kubernetes version to run.
+    #[must_use]
+    pub fn with_version(self, version: impl Into<String>) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+
+    /// Spreads the nodes over availability zones.
+    #[must_use]
+    pub fn with_zones(mut self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.spec.availability_zones = crate::common::strings(zones);
+        self
+    }
+
+    /// Adds a node label.
+    #[must_use]
+    pub fn with_label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.spec.node_labels.insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds a node taint.
+    #[must_use]
+    pub fn with_taint(mut self, key: impl Into<String>, value: impl Into<String>, effect: TaintEffect) -> Self {
+        self.spec.taints.push(Taint::new(key, value, effect));
+        self
+    }
+
+    /// Sets the overlay. Objects are merged, and null means that a field must be absent.
+    #[must_use]
+    pub fn with_overlay(self, overlay: Value) -> Self {
+        Self { overlay: Some(overlay), ..self }
+    }
+
+    /// The pool's name in Azure.
+    pub fn name(&self) -> &str {
+        given(&self.spec.name).unwrap_or(&self.object_name)
+    }
+}

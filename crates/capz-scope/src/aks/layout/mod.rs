@@ -1,0 +1,200 @@
+//! Turns specs into the resources that they stand for, applying defaults and noting every fault.
+//!
+//! Default names are a stored format: changing one would be refused as a rename.
+
+mod attachments;
+mod autoscaler;
+mod control_plane;
+mod networking;
+mod node_config;
+mod overlay;
+mod pool;
+
+use capz_async::{ResourceId, Result};
+use capz_services::{
+    Placement, ResourceGroup,
+    aks::{AgentPool, ClusterExtension, FleetMember, KubernetesVersion, ManagedCluster, NetworkPluginMode},
+    network::{PrivateEndpoint, Subnet, VirtualNetwork},
+};
+use ipnet::IpNet;
+
+pub(super) use pool::{PoolSite, check_pool};
+
+use super::{AksCluster, ControlPlaneSpec};
+use crate::{
+    common::given,
+    validate::{NameRule, Problems},
+};
+
+const VNET: &str = "spec.virtualNetwork";
+const CLUSTER_NAME: NameRule = NameRule { symbols: "-_", ..NameRule::LABEL };
+const PREVIEW_API_VERSION: &str = "2025-10-02-preview";
+
+/// The names and ranges of a cluster, as given or by default.
+#[derive(Debug, PartialEq)]
+pub(super) struct Names<'a> {
+    pub(super) group: &'a str,
+    pub(super) node_group: String,
+    pub(super) dns_prefix: &'a str,
+    pub(super) vnet_group: &'a str,
+    pub(super) vnet: &'a str,
+    pub(super) vnet_cidr: &'a str,
+    pub(super) subnet: &'a str,
+    pub(super) subnet_cidr: &'a str,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn of(cluster_name: &'a str, AksCluster { name, spec, .. }: &'a AksCluster) -> Self {
+        let group = given(&spec.resource_group_name).unwrap_or(cluster_name);
+        let node_group = format!("MC_{group}_{name}_{}", Placement::new(&spec.location).location());
+        let (vnet_cidr, subnet_cidr) = match spec.network_plugin_mode {
+            // The usual defaults would hold 10.244.0.0/16, which AKS gives to pods.
+            Some(NetworkPluginMode::Overlay) => ("10.224.0.0/12", "10.224.0.0/16"),
+            _ => ("10.0.0.0/8", "10.240.0.0/16"),
+        };
+        let vnet = &spec.virtual_network;
+        Self {
+            group,
+            node_group: given(&spec.node_resource_group_name).map_or(node_group, str::to_owned),
+            dns_prefix: given(&spec.dns_prefix).unwrap_or(name),
+            vnet_group: given(&vnet.resource_group).unwrap_or(group),
+            vnet: given(&vnet.name).unwrap_or(name),
+            vnet_cidr: given(&vnet.cidr_block).unwrap_or(vnet_cidr),
+            subnet: given(&vnet.subnet.name).unwrap_or(name),
+            subnet_cidr: given(&vnet.subnet.cidr_block).unwrap_or(subnet_cidr),
+        }
+    }
+}
+
+/// Every resource that a cluster has.
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub(super) group: ResourceGroup,
+    pub(super) network: Network,
+    pub(super) cluster: ManagedCluster,
+    pub(super) site: PoolSite,
+    pub(super) pools: Vec<AgentPool>,
+    pub(super) extensions: Vec<ClusterExtension>,
+    pub(super) fleet_member: Option<FleetMember>,
+}
+
+#[derive(Debug)]
+pub(super) struct Network {
+    /// Set when the network lies outside the cluster's group.
+    pub(super) group: Option<ResourceGroup>,
+    pub(super) vnet: VirtualNetwork,
+    pub(super) subnet: Subnet,
+    pub(super) private_endpoints: Vec<PrivateEndpoint>,
+}
+
+impl Layout {
+    /// Bad names are replaced by stand-ins, so that all the rest is still checked.
+    pub(super) fn new(problems: &mut Problems, cluster_name: &str, input: &AksCluster) -> Result<Self> {
+        let (spec, names) = (&input.spec, Names::of(cluster_name, input));
+        let subscription = problems.subscription("spec.subscriptionID", &spec.subscription_id);
+        problems.location("spec.location", &spec.location);
+        problems.tags("spec.additionalTags", &spec.additional_tags);
+        let placement = Placement::new(&spec.location).with_tags(&spec.additional_tags);
+        let group = problems.name("spec.resourceGroupName", names.group, NameRule::GROUP);
+        let group = ResourceGroup::new(&subscription, &group, &placement)?.root();
+        let network = Network::new(problems, input, &names, group.id(), &placement)?;
+
+        let name = problems.name("name", &input.name, CLUSTER_NAME);
+        let version = problems.accept("spec.version", spec.version.parse());
+        let stand_in = KubernetesVersion::new(1, 0, 0);
+        let mut cluster = ManagedCluster::new(group.id(), &name, &placement, version.unwrap_or(stand_in))?;
+        if spec.enable_preview_features == Some(true) {
+            cluster = cluster.with_api_version(PREVIEW_API_VERSION);
+        }
+        cluster = control_plane::configure(problems, cluster, spec, &names);
+        cluster = networking::configure(problems, cluster, input, network.subnet.cidrs());
+        cluster = overlay::configure(problems, cluster, input);
+
+        let site = PoolSite {
+            cluster: cluster.target().clone(),
+            vnet: network.vnet.id().clone(),
+            subnet: network.subnet.id().clone(),
+            version,
+            plugin: spec.network_plugin.unwrap_or_default(),
+        };
+        let pools = site.pools(problems, &input.pools)?;
+        Ok(Self {
+            extensions: attachments::extensions(problems, cluster.id(), &spec.extensions),
+            fleet_member: attachments::fleet_member(problems, cluster.id(), spec.fleets_member.as_ref()),
+            cluster: cluster.with_pools(&pools).after(network.subnet.id()),
+            group,
+            network,
+            site,
+            pools,
+        })
+    }
+}
+
+impl Network {
+    fn new(
+        problems: &mut Problems,
+        input: &AksCluster,
+        names: &Names<'_>,
+        home: &ResourceId,
+        placement: &Placement,
+    ) -> Result<Self> {
+        let ControlPlaneSpec { virtual_network: spec, .. } = &input.spec;
+        let group = match given(&spec.resource_group) {
+            Some(name) => problems.name(format_args!("{VNET}.resourceGroup"), name, NameRule::GROUP),
+            None => home.name().to_owned(),
+        };
+        let group = ResourceGroup::new(home.subscription_id(), &group, placement)?;
+        let name = problems.name(format_args!("{VNET}.name"), names.vnet, NameRule::RESOURCE.at_most(64));
+        let space = problems.cidr(format_args!("{VNET}.cidrBlock"), names.vnet_cidr);
+        let vnet = VirtualNetwork::new(group.id(), &name, placement, space)?.root();
+
+        let path = format!("{VNET}.subnet");
+        let name = problems.name(format_args!("{path}.name"), names.subnet, NameRule::RESOURCE);
+        let range = problems.cidr(format_args!("{path}.cidrBlock"), names.subnet_cidr);
+        if let Some((space, range)) = space.zip(range).filter(|(space, range): &(IpNet, IpNet)| !space.contains(range))
+        {
+            problems.add(format_args!("{path}.cidrBlock"), format!("{range} lies outside the network's {space}"));
+        }
+        let services = spec.subnet.service_endpoints.iter().map(|endpoint| &endpoint.service);
+        problems.distinct(services, |index| format!("{path}.serviceEndpoints[{index}].service"));
+        let mut subnet =
+            Subnet::new(vnet.id(), &name, range)?.with_service_endpoints(spec.subnet.service_endpoints.clone());
+        if input.extends_brought_vnet {
+            subnet = subnet.even_in_brought_vnet();
+        }
+        let endpoints = &spec.subnet.private_endpoints;
+        problems
+            .distinct(endpoints.iter().map(|it| &it.name), |index| format!("{path}.privateEndpoints[{index}].name"));
+        let private_endpoints = endpoints.iter().enumerate().map(|(index, endpoint)| {
+            endpoint.build(
+                problems,
+                &format!("{path}.privateEndpoints[{index}]"),
+                home,
+                placement,
+                subnet.id(),
+                subnet.cidrs(),
+            )
+        });
+        let private_endpoints = private_endpoints.collect::<Result<_>>()?;
+        Ok(Self { group: (group.id() != home).then_some(group), vnet, subnet, private_endpoints })
+    }
+}
+
+/// Applies `with` if there is a setting.
+fn with_some<T>(
+    cluster: ManagedCluster,
+    setting: Option<T>,
+    with: impl Fn(ManagedCluster, T) -> ManagedCluster,
+) -> ManagedCluster {
+    setting.into_iter().fold(cluster, with)
+}
+
+fn within_if_given(problems: &mut Problems, path: impl std::fmt::Display, value: Option<i32>, min: i32, max: i32) {
+    if let Some(value) = value {
+        problems.within(path, value, min..=max);
+    }
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}

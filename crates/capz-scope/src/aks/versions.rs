@@ -1,0 +1,62 @@
+//! Tells a downgrade from a version that AKS raised by itself.
+//!
+//! Both look alike in Azure: the spec is below what runs. So the State keeps the spec's version
+//! that each resource was last seen to reach, and only a spec below that is a downgrade.
+
+use std::collections::BTreeMap;
+
+use capz_async::{Error, ErrorKind, Graph, Problem, ResourceSpec, Result, Survey, Target};
+use capz_services::aks::{AgentPool, KubernetesVersion, ManagedCluster};
+
+const MEMO: &str = "aks.versions";
+
+/// A version that the spec asks of a resource.
+pub(super) struct Asked {
+    path: String,
+    target: Target,
+    version: KubernetesVersion,
+}
+
+impl Asked {
+    pub(super) fn of_cluster(cluster: &ManagedCluster) -> Self {
+        Self { path: "spec.version".to_owned(), target: cluster.target().clone(), version: cluster.version() }
+    }
+
+    pub(super) fn of_pool(path: String, pool: &AgentPool) -> Option<Self> {
+        Some(Self { path, target: pool.describe().target().clone(), version: pool.version()? })
+    }
+
+    async fn running(&self, survey: &Survey<'_>) -> Result<Option<KubernetesVersion>> {
+        Ok(survey.get(&self.target).await?.as_ref().and_then(KubernetesVersion::running_on))
+    }
+}
+
+/// It reads nothing unless a version has changed.
+pub(super) async fn refuse_downgrades(
+    survey: &Survey<'_>,
+    graph: &mut Graph,
+    asked: impl IntoIterator<Item = Asked>,
+) -> Result<()> {
+    let before: BTreeMap<String, KubernetesVersion> = survey.recall(MEMO)?.unwrap_or_default();
+    let (mut reached, mut problems) = (BTreeMap::new(), Vec::new());
+    for asked in asked {
+        let (key, wanted) = (asked.target.id().short_name().to_lowercase(), asked.version);
+        let mut mark = before.get(&key).copied().unwrap_or(wanted);
+        if !wanted.is_newer_than(mark) {
+            let running = if mark.is_newer_than(wanted) { asked.running(survey).await? } else { None };
+            if let Some(running) = running.filter(|running| !mark.is_newer_than(*running)) {
+                problems.push(Problem::new(&asked.path, format!("{running} cannot be downgraded to {wanted}")));
+            }
+            mark = wanted;
+        } else if super::nodes::is_quiet(survey)
+            && asked.running(survey).await?.is_some_and(|it| !wanted.is_newer_than(it))
+        {
+            mark = wanted;
+        }
+        reached.insert(key, mark);
+    }
+    if !problems.is_empty() {
+        return Err(Error::from_problems(ErrorKind::Immutable, problems));
+    }
+    graph.remember(MEMO, &reached).map(drop)
+}

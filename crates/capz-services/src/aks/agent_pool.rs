@@ -1,0 +1,280 @@
+use capz_async::{
+    Context, Descriptor, Desired, Error, ErrorKind, Problem, Removal, Resource, ResourceId, ResourceSpec, Result,
+    Target,
+};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{
+    API_VERSION, AgentPoolSpec, KubernetesVersion, PoolMode, PoolStatus, RECHECK, SpotPrice, Taint,
+    body::{defaulting, given, is_stopped, lay_over, respelt, set},
+    check_system_pool_remains,
+};
+
+const COUNT: &str = "properties.count";
+const VERSION: &str = "properties.orchestratorVersion";
+
+/// A node pool of a managed cluster.
+///
+/// It is written only while its cluster is idle, beside other pools. It is never downgraded,
+/// never upgraded past the running control plane, and never made a User pool while it is the only
+/// live System pool.
+#[derive(Clone, Debug)]
+pub struct AgentPool {
+    id: ResourceId,
+    cluster: Target,
+    spec: AgentPoolSpec,
+    count: u32,
+    version: Option<KubernetesVersion>,
+    subnet: Option<ResourceId>,
+    successors: Option<Vec<String>>,
+    overlay: Value,
+}
+
+impl AgentPool {
+    /// A pool of one node. The name and subnet in `spec` are for a scope to resolve, and are not read.
+    pub fn new(cluster: &ResourceId, name: &str, spec: AgentPoolSpec) -> Result<Self> {
+        Ok(Self {
+            id: cluster.child("agentPools", name)?,
+            cluster: Target::new(cluster, API_VERSION),
+            spec,
+            count: 1,
+            version: None,
+            subnet: None,
+            successors: None,
+            overlay: json!({}),
+        })
+    }
+
+    /// Sets the number of nodes. With autoscaling it is only the number to start with.
+    #[must_use]
+    pub fn with_count(self, count: u32) -> Self {
+        Self { count, ..self }
+    }
+
+    /// Sets the least version to run. With none, a new pool gets the control plane's and keeps it.
+    #[must_use]
+    pub fn with_version(self, version: impl Into<Option<KubernetesVersion>>) -> Self {
+        Self { version: version.into(), ..self }
+    }
+
+    /// Puts the nodes in a subnet.
+    #[must_use]
+    pub fn with_subnet(self, subnet: impl Into<ResourceId>) -> Self {
+        Self { subnet: Some(subnet.into()), ..self }
+    }
+
+    /// Names the System pools that are to remain, one of which a demotion waits for. See
+    /// [`PoolStatus::with_successors`].
+    #[must_use]
+    pub fn with_successors(self, names: Vec<String>) -> Self {
+        Self { successors: Some(names), ..self }
+    }
+
+    /// Lays ARM JSON over the body. Objects are merged, and null means that a field must be absent.
+    #[must_use]
+    pub fn with_overlay(mut self, overlay: &Value) -> Self {
+        lay_over(&mut self.overlay, overlay);
+        self
+    }
+
+    /// Addresses the pool and its cluster by another API version.
+    #[must_use]
+    pub fn with_api_version(self, version: impl Into<capz_async::ApiVersion>) -> Self {
+        Self { cluster: Target::new(self.cluster.id(), version), ..self }
+    }
+
+    /// The pool.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// System or User.
+    pub fn mode(&self) -> PoolMode {
+        self.spec.mode
+    }
+
+    /// The least version to run.
+    pub fn version(&self) -> Option<KubernetesVersion> {
+        self.version
+    }
+
+    /// The subnet of its nodes.
+    pub fn subnet(&self) -> Option<&ResourceId> {
+        self.subnet.as_ref()
+    }
+
+    /// The pool as an entry of `agentPoolProfiles`, so that it needs no write once its cluster exists.
+    pub(super) fn profile(&self) -> Result<Value> {
+        let desired = self.desired(&Context::default())?;
+        let mut profile = given(desired.body().get("properties").cloned().unwrap_or_default());
+        set(&mut profile, "name", self.id.name());
+        Ok(profile)
+    }
+
+    fn properties(&self) -> Result<Value> {
+        let spec = &self.spec;
+        let mut properties = given(json!({
+            "mode": spec.mode,
+            "vmSize": spec.sku,
+            "vnetSubnetID": self.subnet,
+            "availabilityZones": Some(&spec.availability_zones).filter(|zones| !zones.is_empty()),
+            "osType": spec.os_type,
+            "osDiskType": spec.os_disk_type,
+            "osDiskSizeGB": spec.os_disk_size_gb.filter(|size| *size != 0),
+            "maxPods": spec.max_pods,
+            "kubeletConfig": spec.kubelet_config,
+            "kubeletDiskType": spec.kubelet_disk_type,
+            "linuxOSConfig": spec.linux_os_config,
+            "enableEncryptionAtHost": spec.enable_encryption_at_host,
+            "enableFIPS": spec.enable_fips,
+            "enableUltraSSD": spec.enable_ultra_ssd,
+            "enableNodePublicIP": spec.enable_node_public_ip,
+            "nodePublicIPPrefixID": spec.node_public_ip_prefix_id,
+            "scaleDownMode": spec.scale_down_mode,
+            "scaleSetPriority": spec.scale_set_priority,
+            "spotMaxPrice": spec.spot_max_price.as_ref().map(dollars).transpose()?,
+            // AKS keeps what a write leaves out, so these three are sent even when empty.
+            "nodeLabels": spec.node_labels,
+            "nodeTaints": spec.taints.iter().map(Taint::to_string).collect::<Vec<_>>(),
+            "tags": spec.additional_tags,
+        }));
+        if let Some(sysctls) = properties.pointer_mut("/linuxOSConfig/sysctls") {
+            *sysctls = respelt(sysctls.take(), |name| name.replace("TCP", "Tcp").replace("IPLocal", "IpLocal"));
+        }
+        Ok(properties)
+    }
+
+    fn sized(&self, mut desired: Desired, existing: Option<&Resource>) -> Desired {
+        let bounds = self.spec.scaling.as_ref().map(|scaling| (scaling.min_size, scaling.max_size));
+        // A stopped pool reads 0, which is no reason to scale it.
+        let count_is_theirs = bounds.is_some() || existing.is_some_and(is_stopped);
+        let live = existing.filter(|_| count_is_theirs).and_then(|pool| pool.get(COUNT)?.as_u64());
+        let count = live.unwrap_or(self.count.into());
+        let size = json!({
+            "count": bounds.map_or(count, |(min, max)| count.max(min.into()).min(max.into())),
+            "enableAutoScaling": bounds.is_some(),
+            "minCount": bounds.map(|(min, _)| min),
+            "maxCount": bounds.map(|(_, max)| max),
+        });
+        set(desired.body_mut(), "properties", size);
+        if count_is_theirs { desired.rides_along(COUNT) } else { desired }
+    }
+
+    fn versioned(
+        &self,
+        mut desired: Desired,
+        existing: Option<&Resource>,
+        cluster: Option<&Resource>,
+    ) -> Result<Desired> {
+        let running = existing.and_then(KubernetesVersion::running_on);
+        if let Some(wanted) = self.version.filter(|wanted| running.is_none_or(|running| wanted.is_newer_than(running)))
+        {
+            let version = cluster.map_or(Ok(wanted), |cluster| version_under(cluster, wanted))?;
+            set(desired.body_mut(), VERSION, version.to_string());
+        } else if let Some(unchanged) = existing.and_then(KubernetesVersion::unchanged_on) {
+            set(desired.body_mut(), VERSION, unchanged.to_string());
+            return Ok(desired.rides_along(VERSION));
+        }
+        Ok(desired)
+    }
+
+    fn check_demotion(&self, existing: Option<&Resource>, cluster: Option<&Resource>) -> Result<()> {
+        let Some(existing) = existing.filter(|_| self.spec.mode != PoolMode::System) else { return Ok(()) };
+        let name = self.id.name();
+        let mut pools = cluster.map(PoolStatus::all_in).unwrap_or_default();
+        pools.retain(|pool| !pool.name().eq_ignore_ascii_case(name));
+        pools.push(PoolStatus::new(name, PoolStatus::of(existing).mode(), super::PoolHealth::Live));
+        if let Some(successors) = &self.successors {
+            pools = PoolStatus::with_successors(&pools, name, successors);
+        }
+        check_system_pool_remains(name, &pools)
+    }
+}
+
+/// The version to send for a pool that is being created at, or upgraded to, `wanted`.
+fn version_under(cluster: &Resource, wanted: KubernetesVersion) -> Result<KubernetesVersion> {
+    let Some(control_plane) = KubernetesVersion::running_on(cluster) else { return Ok(wanted) };
+    if wanted.is_newer_than(control_plane) {
+        return Err(Error::unfinished(format!("waiting for the control plane to reach {wanted}"), RECHECK));
+    }
+    let channel = cluster.text("properties.autoUpgradeProfile.upgradeChannel").unwrap_or_default();
+    // On these channels AKS keeps pools level with the control plane, and may have withdrawn `wanted`.
+    if ["patch", "stable", "rapid"].iter().any(|raising| channel.eq_ignore_ascii_case(raising)) {
+        return Ok(control_plane);
+    }
+    control_plane.check_skew(wanted).map(|()| wanted)
+}
+
+fn dollars(price: &SpotPrice) -> Result<Value> {
+    let malformed = || Error::from_problems(ErrorKind::InvalidSpec, [Problem::new("spotMaxPrice", "is not a price")]);
+    let dollars = price.dollars().ok_or_else(malformed)?;
+    // Azure writes whole numbers without a fraction.
+    Ok(if dollars.fract() == 0.0 { json!(dollars as i64) } else { json!(dollars) })
+}
+
+impl ResourceSpec for AgentPool {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, self.cluster.api_version().clone())
+            .reported_as("agentpools", ConditionType::AGENT_POOLS_READY)
+            .reads(self.cluster.clone())
+            // A broken pool fails its cluster too, and mending the pool is the cure.
+            .after_even_if_failed(self.cluster.id())
+            .after_all(&self.subnet)
+            .sharing_lane(self.cluster.id())
+            .removal(Removal::WithParent)
+            .output()
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let cluster = cx.upstream(self.cluster.id()).ok();
+        self.check_demotion(cx.existing(), cluster)?;
+        let desired = self.sized(Desired::new(json!({"properties": self.properties()?})), cx.existing());
+        let mut desired = self.versioned(desired, cx.existing(), cluster)?;
+        lay_over(desired.body_mut(), &self.overlay);
+        let defaults = [
+            ("properties.type", "VirtualMachineScaleSets"),
+            ("properties.osType", "Linux"),
+            ("properties.osDiskType", "Managed"),
+            ("properties.scaleDownMode", "Delete"),
+        ];
+        Ok(rules(defaults.into_iter().fold(desired, |desired, (path, value)| defaulting(desired, path, value))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    let immutable = [
+        "properties.availabilityZones",
+        "properties.enableEncryptionAtHost",
+        "properties.enableFIPS",
+        "properties.enableNodePublicIP",
+        "properties.enableUltraSSD",
+        "properties.kubeletConfig",
+        "properties.kubeletDiskType",
+        "properties.linuxOSConfig",
+        "properties.maxPods",
+        "properties.nodePublicIPPrefixID",
+        "properties.osDiskSizeGB",
+        "properties.osDiskType",
+        "properties.osType",
+        "properties.scaleSetPriority",
+        "properties.vmSize",
+        "properties.vnetSubnetID",
+    ];
+    immutable
+        .into_iter()
+        .fold(desired, Desired::immutable)
+        .unordered("properties.availabilityZones")
+        .unordered("properties.kubeletConfig.allowedUnsafeSysctls")
+        // AKS adds labels and taints of its own, and Azure Policy adds tags.
+        .map("properties.nodeLabels")
+        .exact("properties.nodeLabels")
+        .members("properties.nodeTaints")
+        .exact("properties.nodeTaints")
+        .map("properties.tags")
+        .exact("properties.tags.*")
+        // AKS drops these from a pool that is not Spot.
+        .absent_means("properties.scaleSetPriority", "Regular")
+        .absent_means("properties.scaleSetEvictionPolicy", "Delete")
+        .absent_means("properties.spotMaxPrice", -1)
+}

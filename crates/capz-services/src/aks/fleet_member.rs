@@ -1,0 +1,60 @@
+use capz_async::{
+    ApiVersion, Context, Descriptor, Desired, Ownership, Resource, ResourceId, ResourceSpec, Result, Target,
+};
+use capz_conditions::ConditionType;
+use serde_json::json;
+
+use super::FleetMemberSpec;
+
+const API_VERSION: ApiVersion = ApiVersion::from_static("2025-03-01");
+const CLUSTER: &str = "properties.clusterResourceId";
+
+/// A managed cluster's membership of a fleet in its subscription.
+#[derive(Clone, Debug)]
+pub struct FleetMember {
+    id: ResourceId,
+    cluster: ResourceId,
+    group: String,
+    ownership: Ownership,
+}
+
+impl FleetMember {
+    /// Joins `cluster` to the fleet that `spec` names.
+    pub fn new(cluster: &ResourceId, spec: &FleetMemberSpec) -> Result<Self> {
+        let id = ResourceId::group(cluster.subscription_id(), &spec.manager_resource_group)?
+            .resource("Microsoft.ContainerService/fleets", &spec.manager_name)?
+            .child("members", spec.name.as_deref().unwrap_or(cluster.name()))?;
+        let group = spec.group.clone().unwrap_or_else(|| "default".to_owned());
+        // The name proves nothing: clusters in two groups can share one.
+        Ok(Self { id, cluster: cluster.clone(), group, ownership: Ownership::Recorded })
+    }
+
+    /// The member.
+    pub fn id(&self) -> &ResourceId {
+        &self.id
+    }
+
+    /// The same membership, owned by whoever owns `cluster`, if `existing` stands for that cluster.
+    pub fn recognise(&self, existing: &Resource, cluster: &Target) -> Option<Self> {
+        let is_of_cluster = existing.text(CLUSTER)?.parse::<ResourceId>().ok()? == *cluster.id();
+        is_of_cluster.then(|| Self { ownership: Ownership::Through(cluster.clone()), ..self.clone() })
+    }
+}
+
+impl ResourceSpec for FleetMember {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(&self.id, API_VERSION)
+            .reported_as("fleetsmember", ConditionType::FLEET_READY)
+            .ownership(self.ownership.clone())
+            .after(&self.cluster)
+            .sharing_lane(&self.cluster)
+    }
+
+    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+        Ok(rules(Desired::new(json!({"properties": {"clusterResourceId": self.cluster, "group": self.group}}))))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    desired.immutable(CLUSTER)
+}

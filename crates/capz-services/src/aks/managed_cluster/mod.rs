@@ -1,0 +1,261 @@
+mod settings;
+
+use capz_async::{
+    ApiVersion, Context, Descriptor, Desired, Error, ErrorKind, Resource, ResourceId, ResourceSpec, Result, Secret,
+    Target,
+};
+use capz_conditions::ConditionType;
+use serde_json::{Value, json};
+
+use super::{
+    API_VERSION, AgentPool, KubernetesVersion, PoolMode,
+    body::{defaulting, lay_over, set},
+};
+use crate::Placement;
+
+const VERSION: &str = "properties.kubernetesVersion";
+const POOLS: &str = "properties.agentPoolProfiles";
+const SSH_KEYS: &str = "properties.linuxProfile.ssh.publicKeys";
+const KUBELET_IDENTITY: &str = "properties.identityProfile.kubeletidentity";
+
+/// What cannot be taken back or changed once the cluster has it.
+const ONE_WAY: [&str; 4] = [
+    "properties.aadProfile.managed",
+    "properties.disableLocalAccounts",
+    "properties.networkProfile.podCidr",
+    "properties.oidcIssuerProfile.enabled",
+];
+
+/// An AKS control plane.
+///
+/// It is created with its System pools. An update leaves pools out, so it never adds, revives or
+/// alters one: that is for each [`AgentPool`]. A setting that is not given stays as AKS has it.
+///
+/// ```
+/// use capz_async::ResourceId;
+/// use capz_services::{Placement, aks::*};
+///
+/// let group = ResourceId::group("00000000-0000-0000-0000-000000000001", "demo")?;
+/// let cluster = ManagedCluster::new(&group, "demo", &Placement::new("westeurope"), "1.34".parse()?)?;
+/// let pool = AgentPool::new(cluster.id(), "system", AgentPoolSpec::new(PoolMode::System, "Standard_D4s_v3"))?;
+/// let cluster = cluster.with_tier(SkuTier::Standard).with_pools([&pool]);
+/// # Ok::<(), capz_async::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ManagedCluster {
+    target: Target,
+    placement: Placement,
+    version: KubernetesVersion,
+    system_pools: Vec<AgentPool>,
+    upstream: Vec<ResourceId>,
+    ssh_key: Option<String>,
+    settings: Value,
+    overlay: Value,
+    secrets: Vec<(String, Secret)>,
+}
+
+impl ManagedCluster {
+    /// A cluster that runs at least `version`. It needs a [System pool](Self::with_pools).
+    pub fn new(group: &ResourceId, name: &str, placement: &Placement, version: KubernetesVersion) -> Result<Self> {
+        Ok(Self {
+            target: Target::new(group.resource("Microsoft.ContainerService/managedClusters", name)?, API_VERSION),
+            placement: placement.clone().with_role("common").with_name_tag(name),
+            version,
+            system_pools: Vec::new(),
+            upstream: Vec::new(),
+            ssh_key: None,
+            settings: json!({}),
+            overlay: json!({}),
+            secrets: Vec::new(),
+        })
+    }
+
+    /// Creates the cluster with those of `pools` that are System pools. The others are left out,
+    /// so that a bad one cannot fail the cluster.
+    #[must_use]
+    pub fn with_pools<'a>(mut self, pools: impl IntoIterator<Item = &'a AgentPool>) -> Self {
+        self.system_pools.extend(pools.into_iter().filter(|pool| pool.mode() == PoolMode::System).cloned());
+        self.system_pools.sort_by(|a, b| a.id().cmp(b.id()));
+        self
+    }
+
+    /// Is written after, and deleted before, something that it uses, such as a subnet or an identity.
+    #[must_use]
+    pub fn after(mut self, upstream: impl Into<ResourceId>) -> Self {
+        self.upstream.push(upstream.into());
+        self
+    }
+
+    /// Lets the holder of this OpenSSH public key into nodes as `azureuser`.
+    #[must_use]
+    pub fn with_ssh_key(self, key: &str) -> Self {
+        Self { ssh_key: Some(key.trim().to_owned()), ..self }
+    }
+
+    /// Lays ARM JSON over the body. Objects are merged, and null means that a field must be absent.
+    #[must_use]
+    pub fn with_overlay(mut self, overlay: &Value) -> Self {
+        lay_over(&mut self.overlay, overlay);
+        self
+    }
+
+    /// Sends a secret at a path such as `properties.windowsProfile.adminPassword`.
+    #[must_use]
+    pub fn with_secret(mut self, path: impl Into<String>, secret: Secret) -> Self {
+        self.secrets.push((path.into(), secret));
+        self
+    }
+
+    /// Addresses the cluster by another API version.
+    #[must_use]
+    pub fn with_api_version(self, version: impl Into<ApiVersion>) -> Self {
+        Self { target: Target::new(self.id(), version), ..self }
+    }
+
+    /// The cluster.
+    pub fn id(&self) -> &ResourceId {
+        self.target.id()
+    }
+
+    /// The cluster and its API version.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The least version to run.
+    pub fn version(&self) -> KubernetesVersion {
+        self.version
+    }
+
+    fn versioned(&self, mut desired: Desired, existing: Option<&Resource>) -> Result<Desired> {
+        set(desired.body_mut(), VERSION, self.version.to_string());
+        let Some((cluster, running)) = existing.and_then(|it| Some((it, KubernetesVersion::running_on(it)?))) else {
+            return Ok(desired);
+        };
+        if self.version.is_newer_than(running) {
+            self.check_upgrade(cluster, running)?;
+            return Ok(desired);
+        }
+        // AKS may have gone further by itself.
+        set(desired.body_mut(), VERSION, KubernetesVersion::unchanged_on(cluster).unwrap_or(running).to_string());
+        Ok(desired.rides_along(VERSION))
+    }
+
+    fn check_upgrade(&self, cluster: &Resource, running: KubernetesVersion) -> Result<()> {
+        let plan = cluster.text("properties.supportPlan").unwrap_or_default();
+        if !plan.eq_ignore_ascii_case("AKSLongTermSupport") {
+            running.check_step_to(self.version)?;
+        }
+        for pool in cluster.items(POOLS) {
+            let Some(version) = KubernetesVersion::running_on(&pool.clone().into()) else { continue };
+            self.version.check_skew(version).map_err(|error| {
+                let name = pool.get("name").and_then(Value::as_str).unwrap_or_default();
+                Error::new(ErrorKind::InvalidSpec, format!("upgrade pool {name} first: {}", error.message()))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn set_ssh_key(&self, body: &mut Value, existing: Option<&Resource>) {
+        let Some(key) = &self.ssh_key else { return };
+        // AKS keeps the newline that ends a key file.
+        let held = existing.into_iter().flat_map(|it| it.items(SSH_KEYS)).filter_map(|it| it.get("keyData")?.as_str());
+        let key = held.into_iter().find(|held| held.trim() == key).unwrap_or(key);
+        set(body, SSH_KEYS, json!([{"keyData": key}]));
+    }
+
+    fn defaults(&self) -> Vec<(&'static str, Value)> {
+        let (id, location) = (self.id(), self.placement.location());
+        let node_group = format!("MC_{}_{}_{location}", id.group_name().unwrap_or_default(), id.name());
+        let user = self.ssh_key.as_ref().map(|_| ("properties.linuxProfile.adminUsername", json!("azureuser")));
+        let always = [
+            ("identity.type", json!("SystemAssigned")),
+            ("sku.name", json!("Base")),
+            ("sku.tier", json!("Free")),
+            ("properties.dnsPrefix", json!(id.name())),
+            ("properties.enableRBAC", json!(true)),
+            ("properties.nodeResourceGroup", json!(node_group)),
+            ("properties.servicePrincipalProfile.clientId", json!("msi")),
+            ("properties.networkProfile.networkPlugin", json!("azure")),
+            ("properties.networkProfile.loadBalancerSku", json!("standard")),
+        ];
+        always.into_iter().chain(user).collect()
+    }
+}
+
+/// AKS fills these in for the identity that it is given, and they must not be sent back with another.
+fn drop_stale_kubelet_ids(body: &mut Value, existing: Option<&Resource>) {
+    let held = existing.and_then(|cluster| cluster.text(&format!("{KUBELET_IDENTITY}.resourceId")));
+    let wanted = body.pointer("/properties/identityProfile/kubeletidentity/resourceId").and_then(Value::as_str);
+    if wanted.zip(held).is_some_and(|(wanted, held)| !wanted.eq_ignore_ascii_case(held)) {
+        set(body, KUBELET_IDENTITY, json!({"clientId": null, "objectId": null}));
+    }
+}
+
+impl ResourceSpec for ManagedCluster {
+    fn describe(&self) -> Descriptor {
+        Descriptor::new(self.id(), self.target.api_version().clone())
+            .reported_as("managedcluster", ConditionType::MANAGED_CLUSTER_RUNNING)
+            .after_all(self.system_pools.iter().filter_map(AgentPool::subnet).chain(&self.upstream))
+            .in_lane(self.id())
+            .root()
+            .output()
+    }
+
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
+        let existing = cx.existing();
+        let mut body = self.placement.regional_body(self.settings.clone());
+        if existing.is_none() {
+            if self.system_pools.is_empty() {
+                return Err(Error::new(ErrorKind::InvalidSpec, "a cluster cannot be created without a System pool"));
+            }
+            set(&mut body, POOLS, self.system_pools.iter().map(AgentPool::profile).collect::<Result<Value>>()?);
+        }
+        self.set_ssh_key(&mut body, existing);
+        drop_stale_kubelet_ids(&mut body, existing);
+        lay_over(&mut body, &self.overlay);
+
+        let desired = self.versioned(Desired::new(body), existing)?;
+        let desired = self.defaults().into_iter().fold(desired, |it, (path, value)| defaulting(it, path, value));
+        let desired = self.secrets.iter().fold(desired, |it, (path, secret)| it.secret(path, secret.clone()));
+        let is_set = |path: &&str| existing.and_then(|it| it.get(path)).is_some_and(|value| value != false);
+        Ok(rules(ONE_WAY.into_iter().filter(is_set).fold(desired, Desired::immutable)))
+    }
+}
+
+pub(crate) fn rules(desired: Desired) -> Desired {
+    let immutable = [
+        "properties.apiServerAccessProfile.enablePrivateCluster",
+        "properties.apiServerAccessProfile.enablePrivateClusterPublicFQDN",
+        "properties.apiServerAccessProfile.privateDNSZone",
+        "properties.dnsPrefix",
+        "properties.httpProxyConfig",
+        "properties.linuxProfile",
+        "properties.networkProfile.dnsServiceIP",
+        "properties.networkProfile.loadBalancerSku",
+        "properties.networkProfile.networkDataplane",
+        "properties.networkProfile.networkPlugin",
+        "properties.networkProfile.networkPolicy",
+        "properties.networkProfile.outboundType",
+        "properties.networkProfile.serviceCidr",
+        "properties.nodeResourceGroup",
+    ];
+    immutable
+        .into_iter()
+        .fold(desired, Desired::immutable)
+        .omitted_on_update(POOLS)
+        .map("identity.userAssignedIdentities")
+        .map("properties.addonProfiles.*.config")
+        .ignoring_case("properties.nodeResourceGroup")
+        .ignoring_case("properties.aadProfile.adminGroupObjectIDs")
+        .unordered("properties.aadProfile.adminGroupObjectIDs")
+        .unordered("properties.apiServerAccessProfile.authorizedIPRanges")
+        .unordered("properties.networkProfile.loadBalancerProfile.outboundIPs.publicIPs")
+        .unordered("properties.networkProfile.loadBalancerProfile.outboundIPPrefixes.publicIPPrefixes")
+        // AKS adds the addresses that nodes must reach directly.
+        .members("properties.httpProxyConfig.noProxy")
+        .absent_means("properties.autoUpgradeProfile.upgradeChannel", "none")
+        .absent_means("properties.networkProfile.networkDataplane", "azure")
+        .absent_means("properties.networkProfile.networkPolicy", "none")
+        .absent_means("properties.networkProfile.loadBalancerProfile.allocatedOutboundPorts", 0)
+}

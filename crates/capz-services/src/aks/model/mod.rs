@@ -1,0 +1,82 @@
+//! The settings of clusters and pools, in the JSON of CAPZ's v1beta1 kinds.
+
+/// A struct in CAPZ's JSON. The `required` fields are the arguments of `new`, and the `optional`
+/// ones are left out of the JSON while they are unset.
+macro_rules! settings {
+    (
+        $(#[$meta:meta])*
+        $name:ident {
+            $(required { $($(#[$required_meta:meta])* $required:ident: $required_type:ty,)+ })?
+            $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)+ })?
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($($(#[$required_meta])* pub $required: $required_type,)+)?
+            $($(
+                $(#[$optional_meta])*
+                #[serde(default, skip_serializing_if = "super::is_unset")]
+                pub $optional: $optional_type,
+            )+)?
+        }
+
+        settings!(@new $name [$($($required: $required_type,)+)?] [$($($optional)+)?]);
+    };
+    (@new $name:ident [] [$($optional:ident)*]) => {};
+    (@new $name:ident [$($required:ident: $type:ty,)+] [$($optional:ident)*]) => {
+        impl $name {
+            /// Sets the required fields, and leaves the others unset.
+            pub fn new($($required: impl Into<$type>),+) -> Self {
+                Self { $($required: $required.into(),)+ $($optional: Default::default(),)* }
+            }
+        }
+    };
+}
+
+/// One of a list of words. Its default is the first.
+macro_rules! choice {
+    ($(#[$meta:meta])* $name:ident { $first:ident = $first_text:literal $(, $variant:ident = $text:literal)* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+        #[non_exhaustive]
+        // A comment on a variant would turn the schema's `enum` into a `oneOf`, which is not structural.
+        #[allow(missing_docs)]
+        pub enum $name {
+            #[default]
+            #[serde(rename = $first_text)]
+            $first,
+            $(#[serde(rename = $text)] $variant,)*
+        }
+
+        impl $name {
+            /// The word as it stands in JSON.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    Self::$first => $first_text,
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+    };
+}
+
+mod attachments;
+mod autoscaler;
+mod cluster;
+mod node;
+mod pool;
+
+pub use attachments::*;
+pub use autoscaler::*;
+pub use cluster::*;
+pub use node::*;
+pub use pool::*;
+
+fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
