@@ -5,13 +5,13 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use capz::{
-    Purpose, Until,
-    sim::{Fault, Method, When},
+    Action, MemoryStore, Purpose, ResourceId, Scope, Until,
+    sim::{Fault, Method, Simulator, When},
 };
 use tokio::sync::Notify;
 
 use super::{
-    Edition, Host, Snapshot, Story,
+    Edition, Host, Story,
     faulty_store::{FaultyStore, Moment},
     host::repeat,
     story::{assert_clean, assert_no_foreign_write, begin},
@@ -29,25 +29,20 @@ enum Crash {
 
 pub async fn run(story: &dyn Story) {
     let stride = std::env::var("CAPZ_SWEEP_STRIDE").map_or(1, |stride| stride.parse().unwrap());
+    let (mut host, theirs) = begin(story).await;
     for (phase, (purpose, edition)) in PHASES.into_iter().enumerate() {
-        let (mut host, _) = before_phase(story, phase).await;
-        let saves_before = host.store.save_count();
-        host.finish(&*story.scope(edition, &host.azure), purpose).await;
-        let (expected, puts) = (story.end_state(&host.azure), repeated_puts(&host, None));
-
-        let mut crashes = Vec::new();
-        for (index, request) in host.azure.requests().iter().filter(|request| !request.id.is_empty()).enumerate() {
-            crashes.push(Crash::Request(index + 1, Moment::Before));
-            // A read has no effect to be before or after.
-            crashes.extend(request.is_write().then_some(Crash::Request(index + 1, Moment::After)));
-        }
-        let saves = 1..=host.store.save_count() - saves_before;
-        crashes.extend(saves.flat_map(|save| [Moment::Before, Moment::After].map(|moment| Crash::Save(save, moment))));
+        let start = Checkpoint::of(&host);
+        host = start.resume();
+        let scope = story.scope(edition, &host.azure);
+        host.finish(&*scope, purpose).await;
         assert!(!host.writes().is_empty(), "{purpose:?} of {edition:?} writes nothing, so the sweep shows nothing");
+        let crashes = crash_points(&host);
+        let (expected, puts) = (story.end_state(&host.azure), repeated_puts(&host, None));
+        let doomed = would_delete(&host, &*scope).await;
 
         for crash in crashes.into_iter().step_by(stride) {
             let when = format!("{purpose:?} of {edition:?}, crashed at {crash:?}");
-            let (mut host, theirs) = before_phase(story, phase).await;
+            let mut host = start.resume();
             crash_at(crash, &mut host, story, phase).await;
             host.restart();
             let scope = story.scope(edition, &host.azure);
@@ -59,23 +54,47 @@ pub async fn run(story: &dyn Story) {
             if phase == 0 {
                 assert_eq!(repeated_puts(&host, Some(crash)), puts, "{when}: a create was sent twice");
             }
-            if purpose == Purpose::Apply {
-                // What the crash may have dropped from the State shows as a leak.
-                host.destroy(&*scope).await;
+            match purpose {
+                Purpose::Delete => assert_clean(&host, &theirs, |id| story.stays(id), &when).await,
+                _ => assert_eq!(would_delete(&host, &*scope).await, doomed, "{when}: a later delete would differ"),
             }
-            assert_clean(&host, &theirs, |id| story.stays(id), &when).await;
         }
     }
 }
 
-async fn before_phase(story: &dyn Story, phase: usize) -> (Host, Snapshot) {
-    let (mut host, theirs) = begin(story).await;
-    for (purpose, edition) in &PHASES[..phase] {
-        host.finish(&*story.scope(*edition, &host.azure), *purpose).await;
+/// Azure and the State between two phases.
+struct Checkpoint {
+    world: String,
+    state: Option<String>,
+}
+
+impl Checkpoint {
+    fn of(host: &Host) -> Self {
+        Self { world: host.azure.save().unwrap(), state: host.store.json() }
     }
-    host.azure.clear_log();
-    host.restart();
-    (host, theirs)
+
+    fn resume(&self) -> Host {
+        let store = self.state.clone().map_or_else(MemoryStore::new, MemoryStore::from_json);
+        Host { store, ..Host::on(&Simulator::restore(&self.world).unwrap()) }
+    }
+}
+
+fn crash_points(finished: &Host) -> Vec<Crash> {
+    let mut crashes = Vec::new();
+    for (index, request) in finished.azure.requests().iter().filter(|request| !request.id.is_empty()).enumerate() {
+        crashes.push(Crash::Request(index + 1, Moment::Before));
+        // A read has no effect to be before or after.
+        crashes.extend(request.is_write().then_some(Crash::Request(index + 1, Moment::After)));
+    }
+    let saves = 1..=finished.store.save_count();
+    crashes.extend(saves.flat_map(|save| [Moment::Before, Moment::After].map(|moment| Crash::Save(save, moment))));
+    crashes
+}
+
+/// Whatever a crash dropped from the State would be missing here, and leak.
+async fn would_delete(host: &Host, scope: &dyn Scope) -> BTreeSet<ResourceId> {
+    let plan = host.reconciler.plan_delete(scope, &host.state().await).await.unwrap();
+    plan.resources().iter().filter(|it| matches!(it.action(), Action::Delete)).map(|it| it.id().clone()).collect()
 }
 
 async fn crash_at(crash: Crash, host: &mut Host, story: &dyn Story, phase: usize) {
