@@ -13,6 +13,8 @@ mod common;
 mod compute;
 #[cfg(feature = "compute")]
 pub mod machine;
+#[cfg(feature = "manifest")]
+pub mod manifest;
 #[cfg(feature = "compute")]
 pub mod pool;
 pub mod rollout;

@@ -1,0 +1,94 @@
+//! Scopes from Cluster API manifests, with no management cluster.
+//!
+//! ```
+//! use capz_scope::manifest::Loader;
+//!
+//! let yaml = "
+//! apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+//! kind: AzureCluster
+//! metadata: {name: demo}
+//! spec: {subscriptionID: 00000000-0000-0000-0000-000000000001, location: West Europe}
+//! ";
+//! let manifest = Loader::new().with_bytes("demo.yaml", yaml).load()?;
+//! let (cluster, _spec) = manifest.clusters().next().unwrap();
+//! assert_eq!(cluster.vnet_id().name(), "demo-vnet");
+//!
+//! let error = Loader::new().with_bytes("demo.yaml", yaml.replace("location", "locaton")).load().unwrap_err();
+//! assert_eq!(error.to_string(), "demo.yaml:5: spec.locaton: unknown field; did you mean `location`?");
+//! # Ok::<(), capz_async::Error>(())
+//! ```
+
+mod document;
+mod error;
+mod loader;
+mod object;
+mod objects;
+mod printable;
+mod yaml;
+
+use std::path::Path;
+
+pub use error::{ManifestError, Mistake};
+pub use loader::Loader;
+pub use object::{Content, MachineTemplate, Object, ObjectName, Skipped};
+pub use printable::Printable;
+
+use crate::{
+    cluster::{ClusterScope, ClusterSpec},
+    machine::{MachineScope, MachineSpec},
+    pool::{MachinePoolScope, MachinePoolSpec},
+};
+
+/// The valid scopes of one or more files. A [`Loader`] makes one.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    objects: Vec<Object>,
+    skipped: Vec<Skipped>,
+    machine_templates: Vec<MachineTemplate>,
+}
+
+impl Manifest {
+    /// Loads one file, with no options.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ManifestError> {
+        Loader::new().with_file(path).load()
+    }
+
+    /// What there is to reconcile: at least one object, each after the one that it [needs](Object::after).
+    pub fn objects(&self) -> &[Object] {
+        &self.objects
+    }
+
+    /// The documents that play no part, each with the reason.
+    pub fn skipped(&self) -> &[Skipped] {
+        &self.skipped
+    }
+
+    /// The AzureMachineTemplates. They are also among the [skipped](Self::skipped).
+    pub fn machine_templates(&self) -> &[MachineTemplate] {
+        &self.machine_templates
+    }
+
+    /// The AzureClusters.
+    pub fn clusters(&self) -> impl Iterator<Item = (&ClusterScope, &ClusterSpec)> {
+        self.objects.iter().filter_map(|object| match object.content() {
+            Content::Cluster(scope, spec) => Some((scope, &**spec)),
+            _ => None,
+        })
+    }
+
+    /// The AzureMachines.
+    pub fn machines(&self) -> impl Iterator<Item = (&MachineScope, &MachineSpec)> {
+        self.objects.iter().filter_map(|object| match object.content() {
+            Content::Machine(scope, spec) => Some((scope, &**spec)),
+            _ => None,
+        })
+    }
+
+    /// The AzureMachinePools.
+    pub fn machine_pools(&self) -> impl Iterator<Item = (&MachinePoolScope, &MachinePoolSpec)> {
+        self.objects.iter().filter_map(|object| match object.content() {
+            Content::MachinePool(scope, spec) => Some((&**scope, &**spec)),
+            _ => None,
+        })
+    }
+}

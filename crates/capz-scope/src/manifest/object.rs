@@ -1,0 +1,152 @@
+use std::fmt;
+
+use capz_async::{Report, Scope};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{ManifestError, Printable, document::Document};
+use crate::{
+    cluster::{ClusterScope, ClusterSpec},
+    machine::{MachineScope, MachineSpec},
+    pool::{MachinePoolScope, MachinePoolSpec},
+};
+
+/// Identifies a Kubernetes object. It displays as `AzureCluster default/demo`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ObjectName {
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl ObjectName {
+    pub(super) fn of(document: &Document) -> Self {
+        Self { kind: document.kind.clone(), namespace: document.namespace.clone(), name: document.name.clone() }
+    }
+
+    /// The kind, such as `AzureCluster`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// The namespace, which is `default` if the manifest gives none.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Printable(format_args!("{} {}/{}", self.kind, self.namespace, self.name)).fmt(f)
+    }
+}
+
+/// An object's scope, and the spec that it was built from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Content {
+    /// An AzureCluster.
+    Cluster(ClusterScope, Box<ClusterSpec>),
+    /// An AzureMachine.
+    Machine(MachineScope, Box<MachineSpec>),
+    /// An AzureMachinePool.
+    MachinePool(Box<MachinePoolScope>, Box<MachinePoolSpec>),
+}
+
+/// One thing to reconcile, with a State of its own.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub(super) name: ObjectName,
+    pub(super) content: Content,
+    pub(super) after: Option<ObjectName>,
+    pub(super) missing_bootstrap_data: Option<ManifestError>,
+}
+
+impl Object {
+    pub(super) fn new(document: &Document, content: Content) -> Self {
+        Self { name: ObjectName::of(document), content, after: None, missing_bootstrap_data: None }
+    }
+
+    /// Its kind, namespace and name. They are valid in Kubernetes, and so in a file's path too.
+    pub fn name(&self) -> &ObjectName {
+        &self.name
+    }
+
+    /// What must be applied before it and deleted after it: a machine's or a pool's AzureCluster.
+    pub fn after(&self) -> Option<&ObjectName> {
+        self.after.as_ref()
+    }
+
+    /// The scope, whatever its kind.
+    pub fn scope(&self) -> &dyn Scope {
+        match &self.content {
+            Content::Cluster(scope, _) => scope,
+            Content::Machine(scope, _) => scope,
+            Content::MachinePool(scope, _) => &**scope,
+        }
+    }
+
+    /// The typed scope and spec.
+    pub fn content(&self) -> &Content {
+        &self.content
+    }
+
+    /// Why a machine or pool has no bootstrap data, if it has none. It can be deleted, but not created.
+    pub fn missing_bootstrap_data(&self) -> Option<&ManifestError> {
+        self.missing_bootstrap_data.as_ref()
+    }
+
+    /// The scope's outputs, as JSON.
+    pub fn outputs(&self, report: &Report) -> Value {
+        match &self.content {
+            Content::Cluster(scope, _) => serde_json::to_value(scope.outputs(report)),
+            Content::Machine(scope, _) => serde_json::to_value(scope.outputs(report)),
+            Content::MachinePool(scope, _) => serde_json::to_value(scope.outputs(report)),
+        }
+        .unwrap_or_default()
+    }
+}
+
+/// A document that plays no part.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    #[serde(flatten)]
+    pub(super) name: ObjectName,
+    pub(super) reason: &'static str,
+}
+
+impl Skipped {
+    /// Its kind, namespace and name, as they were written.
+    pub fn name(&self) -> &ObjectName {
+        &self.name
+    }
+
+    /// Why it is skipped. Documents that are skipped alike have the same reason.
+    pub fn reason(&self) -> &str {
+        self.reason
+    }
+}
+
+/// An AzureMachineTemplate, from which a host may make machines of its own.
+#[derive(Clone, Debug)]
+pub struct MachineTemplate {
+    pub(super) name: ObjectName,
+    pub(super) spec: Result<MachineSpec, ManifestError>,
+}
+
+impl MachineTemplate {
+    /// Its kind, namespace and name.
+    pub fn name(&self) -> &ObjectName {
+        &self.name
+    }
+
+    /// Its `spec.template.spec`. A mistake there does not keep the manifest from loading.
+    pub fn spec(&self) -> Result<&MachineSpec, ManifestError> {
+        self.spec.as_ref().map_err(Clone::clone)
+    }
+}

@@ -1,0 +1,131 @@
+//! AzureMachines and AzureMachinePools.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use capz_async::{Owner, Scope, Secret};
+
+use super::{Assembly, index::absent, owners};
+use crate::{
+    cluster::ClusterScope,
+    machine::{MachineRole, MachineScope, MachineSpec},
+    manifest::{
+        Content, ManifestError, Object, ObjectName,
+        document::{Document, Loaded, SECRET},
+        yaml::{Fields, shown},
+    },
+    pool::{MachinePoolScope, MachinePoolSpec, Replicas},
+};
+
+const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
+const DEPLOYMENT_LABELS: [&str; 2] = ["cluster.x-k8s.io/deployment-name", "cluster.x-k8s.io/set-name"];
+const AUTOSCALER_ANNOTATION: &str = "cluster.x-k8s.io/replicas-managed-by";
+const WINDOWS_ANNOTATION: &str = "windowsServerVersion";
+
+/// The data, or why there is none.
+type BootstrapData = Result<Secret, ManifestError>;
+
+impl<'a> Assembly<'a> {
+    pub(super) fn machine(&mut self, document: &'a Document, cluster: &ClusterScope) -> Loaded<Object> {
+        let spec: MachineSpec = document.spec(Fields::All)?;
+        let machine = self.index.machines.of(document);
+        let label = |key| machine.and_then(|machine| machine.document.label(key)).or_else(|| document.label(key));
+        let role = if label(CONTROL_PLANE_LABEL).is_some() { MachineRole::ControlPlane } else { MachineRole::Node };
+        let scope = MachineScope::new(owner(document, cluster), &document.name, role, &spec, cluster);
+        let mut scope = scope.map_err(|error| document.locate(&error, |_| None))?;
+        if let Some(machine) = machine {
+            if !machine.spec.version.is_empty() {
+                scope = scope.with_kubernetes_version(&machine.spec.version);
+            }
+            if !machine.spec.failure_domain.is_empty() {
+                scope = scope.with_failure_domain(&machine.spec.failure_domain);
+            }
+        }
+        if let Some(deployment) = DEPLOYMENT_LABELS.into_iter().filter_map(label).find(|name| !name.is_empty()) {
+            machine.map_or(document, |machine| machine.document).check_name("metadata.labels", deployment)?;
+            scope = scope.with_deployment(deployment);
+        }
+        if let Some(year) = windows_year(document)? {
+            scope = scope.with_windows_server_year(year);
+        }
+        let data = match machine {
+            Some(machine) => self.bootstrap_data(machine.document, "spec.bootstrap", &machine.spec.bootstrap)?,
+            None => self.or_given(document.mistake("metadata.name", "no Machine names its bootstrap data")),
+        };
+        let content = Content::Machine(scope.with_bootstrap_data(data.clone().ok()), Box::new(spec));
+        Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
+    }
+
+    pub(super) fn machine_pool(&mut self, document: &'a Document, cluster: &ClusterScope) -> Loaded<Object> {
+        let spec: MachinePoolSpec = document.spec(Fields::All)?;
+        let pool = self.index.pool_of(document)?;
+        let (count, template) = (pool.spec.replicas(), &pool.spec.template.spec);
+        let replicas = match pool.document.annotation(AUTOSCALER_ANNOTATION) {
+            None | Some("false") => Replicas::Fixed(count),
+            Some(_) => Replicas::Autoscaled { initial: count },
+        };
+        let scope = MachinePoolScope::new(owner(document, cluster), &document.name, replicas, &spec, cluster);
+        let elsewhere = |path: &str| (path == "replicas").then(|| (pool.document, "spec.replicas".to_owned()));
+        let mut scope =
+            scope.map_err(|error| document.locate(&error, elsewhere))?.with_failure_domains(&pool.spec.failure_domains);
+        if !template.version.is_empty() {
+            scope = scope.with_kubernetes_version(&template.version);
+        }
+        if let Some(year) = windows_year(document)? {
+            scope = scope.with_windows_server_year(year);
+        }
+        if let Some(add_drain) = &self.options.drain {
+            scope = add_drain(scope);
+        }
+        let data = self.bootstrap_data(pool.document, "spec.template.spec.bootstrap", &template.bootstrap)?;
+        let content = Content::MachinePool(Box::new(scope.with_bootstrap_data(data.clone().ok())), Box::new(spec));
+        Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
+    }
+
+    fn bootstrap_data(&mut self, owner: &Document, path: &str, bootstrap: &owners::Bootstrap) -> Loaded<BootstrapData> {
+        let Some(name) = bootstrap.secret_name() else {
+            return Ok(self.or_given(owner.mistake(path, "names no bootstrap data")));
+        };
+        let Some(secret) = self.index.find(SECRET, &owner.namespace, name) else {
+            let near = self.index.all(SECRET).filter(|it| it.namespace == owner.namespace).map(|it| &*it.name);
+            return Ok(self.or_given(owner.mistake(path, absent(SECRET, name, &owner.namespace, near))));
+        };
+        self.used.insert(ObjectName::of(secret));
+        secret_value(secret).map(Ok)
+    }
+
+    fn or_given(&self, why_none: ManifestError) -> BootstrapData {
+        self.options.bootstrap_data.clone().ok_or(why_none)
+    }
+}
+
+fn owner(document: &Document, cluster: &ClusterScope) -> Owner {
+    Owner::for_object(cluster.owner().cluster_name(), &document.namespace, &document.name)
+}
+
+fn secret_value(secret: &Document) -> Loaded<Secret> {
+    let owners::Secret { data, string_data } = secret.read(Fields::Some)?;
+    let text = match (string_data.value, data.value) {
+        (Some(text), _) => text,
+        (None, Some(encoded)) => {
+            // `base64` wraps its lines.
+            let bytes = STANDARD.decode(encoded.replace(char::is_whitespace, ""));
+            let bytes =
+                bytes.map_err(|_| secret.mistake("data.value", "is not base64; plain text goes in `stringData`"))?;
+            String::from_utf8(bytes).map_err(|_| secret.mistake("data.value", "is not UTF-8 text once decoded"))?
+        }
+        (None, None) => String::new(),
+    };
+    match text.trim() {
+        "" => Err(secret.mistake("data", "has no bootstrap data under the key `value`")),
+        _ => Ok(Secret::new(text)),
+    }
+}
+
+fn windows_year(document: &Document) -> Loaded<Option<u16>> {
+    let Some(version) = document.annotation(WINDOWS_ANNOTATION).filter(|version| !version.is_empty()) else {
+        return Ok(None);
+    };
+    version.trim_start_matches("windows-").parse().map(Some).map_err(|_| {
+        let cause = format!("expected a version such as windows-2022, found {}", shown(version));
+        document.mistake(&format!("metadata.annotations.{WINDOWS_ANNOTATION}"), cause)
+    })
+}

@@ -1,0 +1,14 @@
+//! From bytes to typed values, keeping the line of everything. It knows nothing of Kubernetes.
+
+mod encoding;
+mod fault;
+mod parse;
+mod read;
+mod scalar;
+mod tree;
+
+pub(super) use encoding::decode;
+pub(super) use fault::{Fault, likely, shown};
+pub(super) use parse::parse;
+pub(super) use read::{Fields, read};
+pub(super) use tree::Node;
