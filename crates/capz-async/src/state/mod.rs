@@ -111,6 +111,15 @@ impl State {
         is_default(self)
     }
 
+    /// Makes every failed request due again, for when a person asks to retry now. Azure's own
+    /// `Retry-After` still holds. Save the State afterwards.
+    pub fn reset_backoff(&mut self) {
+        let of_resources = self.0.resources.values_mut().filter_map(|record| record.failure.as_mut());
+        for failure in of_resources.chain(&mut self.0.survey_failure) {
+            (failure.retry_at, failure.attempts) = (failure.not_before.unwrap_or(failure.since), 0);
+        }
+    }
+
     fn checked(document: Document) -> Result<Self> {
         check_version(document.version.0)?;
         if let Some((key, _)) = document.resources.iter().find(|(key, record)| *key != record.id().key()) {

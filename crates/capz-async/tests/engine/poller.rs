@@ -197,6 +197,21 @@ async fn retry_after_holds_on_every_verb_even_if_the_spec_changes() {
 }
 
 #[tokio::test]
+async fn resetting_the_backoff_retries_a_refusal_at_once_but_not_a_throttle() {
+    async fn reset(script: &mut Script) {
+        let mut state = script.store.load().await.unwrap();
+        state.reset_backoff();
+        script.store.save(&state).await.unwrap();
+    }
+    let mut script = Script::new();
+    script.apply([Get(Ok(None)), Put(Err(ArmError::response(400).into()))]).await.unwrap_err();
+    reset(&mut script).await;
+    assert_eq!(delay(script.apply([Get(Ok(None)), Put(throttled(50))]).await), 50);
+    reset(&mut script).await;
+    assert_eq!(delay(script.apply([]).await), 50);
+}
+
+#[tokio::test]
 async fn an_absurd_retry_after_is_cut_to_an_hour() {
     assert_eq!(delay(Script::new().apply([Get(throttled(u64::MAX))]).await), 3600);
     assert_eq!(delay(Script::new().apply([Get(Ok(None)), Put(running("create", u64::MAX))]).await), 3600);
