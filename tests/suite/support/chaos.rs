@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::{
     Edition, Host, Story,
     faulty_store::FaultyStore,
-    story::{assert_clean, begin},
+    story::{assert_clean, begin, resync},
 };
 
 const FAULTY_SHARE: f64 = 0.2;
@@ -40,9 +40,7 @@ pub async fn run(story: &dyn Story) {
             host.converge(&*scope).await;
             story.assert_edited(&azure);
             story.assert_repaired(&azure);
-            // The resync, by when any listing has caught up.
-            sleep(Duration::from_secs(600)).await;
-            host.assert_quiet(&*scope).await;
+            resync(&mut host, &*scope).await;
         }
         storm(&mut host, story, edition, Purpose::Delete, &mut rng).await;
         host.destroy(&*story.scope(edition, &azure)).await;

@@ -78,6 +78,12 @@ pub(super) async fn assert_clean(host: &Host, theirs: &Snapshot, stays: impl Fn(
     assert!(host.state().await.is_empty(), "{when}: the State is not empty");
 }
 
+/// At the usual interval, since reading without pause would spend Compute's quota.
+pub(super) async fn resync(host: &mut Host, scope: &dyn Scope) {
+    tokio::time::sleep(Duration::from_secs(600)).await;
+    host.assert_quiet(scope).await;
+}
+
 pub async fn run(story: &dyn Story) {
     let (mut host, theirs) = begin(story).await;
     let azure = host.azure.clone();
@@ -91,25 +97,25 @@ pub async fn run(story: &dyn Story) {
     let report = host.converge(&*first).await;
     assert!(report.conditions().is_ready(), "{:?}", report.conditions());
     host.restart();
-    host.assert_quiet(&*story.scope(Edition::First, &azure)).await;
+    resync(&mut host, &*story.scope(Edition::First, &azure)).await;
 
     story.disturb(&azure);
     assert!(host.reconciler.plan(&*first, &host.state().await).await.unwrap().has_changes(), "the drift went unseen");
     host.converge(&*first).await;
     story.assert_repaired(&azure);
-    host.assert_quiet(&*first).await;
+    resync(&mut host, &*first).await;
 
     host.converge(&*edited).await;
     story.assert_edited(&azure);
     story.assert_repaired(&azure);
-    host.assert_quiet(&*edited).await;
+    resync(&mut host, &*edited).await;
 
     let (before, writes) = (Snapshot::of(&azure), host.writes().len());
     host.lose_state();
     host.converge(&*edited).await;
     assert_eq!(host.writes()[writes..], [""; 0], "losing the State caused writes");
     Snapshot::of(&azure).assert_same(&before, "after losing the State");
-    host.assert_quiet(&*edited).await;
+    resync(&mut host, &*edited).await;
 
     host.destroy(&*edited).await;
     assert_clean(&host, &theirs, |id| story.stays(id) || story.may_leak_without_state(id), "after the delete").await;
