@@ -10,7 +10,7 @@ use crate::{
     id::Id,
     json,
     kinds::{
-        self,
+        self, aks,
         compute::{self, lifecycle, model},
     },
     world::{Attempt, Pace, Verb},
@@ -73,7 +73,7 @@ pub struct Instance {
     pub custom_data: Option<String>,
 }
 
-/// Virtual machines and scale sets.
+/// Virtual machines, scale sets and AKS.
 impl Simulator {
     /// Leaves room for only `machines` more VMs and instances. Any beyond that are left `Failed` by
     /// `AllocationFailed`, or `ZonalAllocationFailed` in a zone, and a later write tries them again.
@@ -109,10 +109,26 @@ impl Simulator {
     /// Starts a change of a scale set's capacity, as an autoscaler would. New instances take their
     /// time to boot, and Azure chooses which to remove. To remove a chosen one, use
     /// [`begin_delete`](Self::begin_delete).
-    pub fn autoscale(&self, scale_set: impl AsRef<str>, capacity: usize) -> Result<(), ArmError> {
+    ///
+    /// Given an AKS agent pool that has autoscaling on, this sets its count and its nodes at once.
+    pub fn autoscale(&self, id: impl AsRef<str>, capacity: usize) -> Result<(), ArmError> {
+        let id = Id::parse(id.as_ref())?;
+        let world = &mut self.state().world;
+        if id.is_a(aks::POOL) {
+            return aks::autoscale(world, &id, capacity);
+        }
         let body = json!({ "sku": { "capacity": capacity } });
-        let attempt = Attempt::new(Id::parse(scale_set.as_ref())?, Verb::Patch, body, Pace::Azure);
-        self.state().world.submit(&attempt).map(drop)
+        world.submit(&Attempt::new(id, Verb::Patch, body, Pace::Azure)).map(drop)
+    }
+
+    /// Takes an AKS cluster's control plane and all its pools to `version` at once, as an upgrade
+    /// channel does.
+    pub fn auto_upgrade(&self, cluster: impl AsRef<str>, version: &str) -> Result<(), ArmError> {
+        let id = Id::parse(cluster.as_ref())?;
+        if !id.is_a(aks::CLUSTER) {
+            return Err(kinds::unsupported(&id));
+        }
+        aks::auto_upgrade(&mut self.state().world, &id, version)
     }
 
     /// The instances of a scale set in either mode, oldest first, with those that are being deleted.

@@ -24,6 +24,7 @@
 //! `referrers`, `claimants` and `of_type`. `World::schedule` calls `event` later. Whatever must be
 //! remembered goes in a resource's `notes`, so that it is saved with the world.
 
+pub(crate) mod aks;
 pub(crate) mod compute;
 mod generic;
 mod groups;
@@ -52,7 +53,7 @@ use crate::{
 type Interceptor = fn(&mut World, &Call, &Id) -> Option<Result<Reply, ArmError>>;
 
 static TABLES: &[&[Kind]] =
-    &[compute::KINDS, groups::KINDS, network::KINDS, private_dns::KINDS, role_assignments::KINDS];
+    &[aks::KINDS, compute::KINDS, groups::KINDS, network::KINDS, private_dns::KINDS, role_assignments::KINDS];
 
 static INTERCEPTORS: &[Interceptor] =
     &[compute::intercept, groups::intercept, private_dns::intercept, skus::intercept, tags::intercept];

@@ -58,6 +58,7 @@ const RESTRICTED: &str = "Standard_L8s_v2";
 pub(crate) static SIZES: &[Size] = &[
     Size::new("Standard_B1s", "standardBSFamily", 1, 1, BURSTABLE),
     Size::new("Standard_B2s", "standardBSFamily", 2, 4, BURSTABLE),
+    Size::new("Standard_D1_v2", "standardDv2Family", 1, 4, &[("PremiumIO", "False")]),
     Size::new("Standard_D2s_v3", "standardDSv3Family", 2, 8, &[]),
     Size::new("Standard_D4s_v3", "standardDSv3Family", 4, 16, &[]),
     Size::new("Standard_D8s_v3", "standardDSv3Family", 8, 32, &[]),

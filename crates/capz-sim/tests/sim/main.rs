@@ -1,6 +1,7 @@
 //! The simulator's own tests, through its public API and raw HTTP.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
+mod aks;
 mod attachments;
 mod bad_input;
 mod faults;

@@ -25,7 +25,13 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-pub(crate) use self::{allocation::allocated, body::keep_omitted, requests::intercept};
+pub(crate) use self::{
+    allocation::allocated,
+    body::keep_omitted,
+    identity::complete as complete_identity,
+    requests::intercept,
+    size::{check_zones, find as find_size},
+};
 use super::{Dialect, Etag, Gate, Kind, Provider, refusals};
 use crate::{
     ArmError, Boot, json,
