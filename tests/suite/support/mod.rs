@@ -4,6 +4,7 @@ pub mod chaos;
 mod faulty_store;
 mod host;
 mod logs;
+mod schema;
 mod snapshot;
 pub mod story;
 pub mod sweep;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 pub use host::Host;
 pub use logs::Logs;
+pub use schema::{documents, filled};
 pub use snapshot::Snapshot;
 pub use story::{Edition, Story};
 

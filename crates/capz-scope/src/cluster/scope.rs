@@ -67,11 +67,6 @@ mod membership {
             &self.layout.subnets
         }
 
-        /// Whether the virtual network has an IPv6 range.
-        pub(crate) fn has_ipv6(&self) -> bool {
-            self.layout.vnet.cidrs().iter().any(|cidr| cidr.addr().is_ipv6())
-        }
-
         pub(crate) fn is_api_private(&self) -> bool {
             self.api_lb().is_some_and(|api| api.private_address().is_some())
         }
