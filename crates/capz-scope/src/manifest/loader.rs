@@ -93,6 +93,13 @@ impl Loader {
         self
     }
 
+    /// The `azureEnvironment` of every spec that names none.
+    #[must_use]
+    pub fn with_default_environment(mut self, name: impl Into<String>) -> Self {
+        self.options.environment = Some(name.into());
+        self
+    }
+
     /// The options of every AzureCluster. A Cluster's `apiServerPort` wins over theirs.
     #[must_use]
     pub fn with_cluster_options(mut self, options: ClusterOptions) -> Self {

@@ -24,6 +24,7 @@ mod loader;
 mod object;
 mod objects;
 mod printable;
+mod run;
 mod yaml;
 
 use std::path::Path;
@@ -32,8 +33,10 @@ pub use error::{ManifestError, Mistake};
 pub use loader::Loader;
 pub use object::{Content, MachineTemplate, Object, ObjectName, Skipped};
 pub use printable::Printable;
+pub use run::{ManifestPlan, ManifestReport, Runner, Tally};
 
 use crate::{
+    aks::{AksCluster, AksScope},
     cluster::{ClusterScope, ClusterSpec},
     machine::{MachineScope, MachineSpec},
     pool::{MachinePoolScope, MachinePoolSpec},
@@ -53,9 +56,14 @@ impl Manifest {
         Loader::new().with_file(path).load()
     }
 
-    /// What there is to reconcile: at least one object, each after the one that it [needs](Object::after).
+    /// What there is to reconcile, each object after the one that it [needs](Object::after).
     pub fn objects(&self) -> &[Object] {
         &self.objects
+    }
+
+    /// Leaves out the objects that `keep` refuses, as when one machine is to be deleted without its cluster.
+    pub fn retain(&mut self, keep: impl FnMut(&Object) -> bool) {
+        self.objects.retain(keep);
     }
 
     /// The documents that play no part, each with the reason.
@@ -88,6 +96,14 @@ impl Manifest {
     pub fn machine_pools(&self) -> impl Iterator<Item = (&MachinePoolScope, &MachinePoolSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
             Content::MachinePool(scope, spec) => Some((&**scope, &**spec)),
+            _ => None,
+        })
+    }
+
+    /// The AzureManagedControlPlanes, each with its pools.
+    pub fn aks_clusters(&self) -> impl Iterator<Item = (&AksScope, &AksCluster)> {
+        self.objects.iter().filter_map(|object| match object.content() {
+            Content::Aks(scope, cluster) => Some((scope, &**cluster)),
             _ => None,
         })
     }

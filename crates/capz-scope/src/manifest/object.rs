@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{ManifestError, Printable, document::Document};
 use crate::{
+    aks::{AksCluster, AksScope},
     cluster::{ClusterScope, ClusterSpec},
     machine::{MachineScope, MachineSpec},
     pool::{MachinePoolScope, MachinePoolSpec},
@@ -56,6 +57,8 @@ pub enum Content {
     Machine(MachineScope, Box<MachineSpec>),
     /// An AzureMachinePool.
     MachinePool(Box<MachinePoolScope>, Box<MachinePoolSpec>),
+    /// An AzureManagedControlPlane with its AzureManagedMachinePools.
+    Aks(AksScope, Box<AksCluster>),
 }
 
 /// One thing to reconcile, with a State of its own.
@@ -64,12 +67,13 @@ pub struct Object {
     pub(super) name: ObjectName,
     pub(super) content: Content,
     pub(super) after: Option<ObjectName>,
+    pub(super) environment: Option<String>,
     pub(super) missing_bootstrap_data: Option<ManifestError>,
 }
 
 impl Object {
     pub(super) fn new(document: &Document, content: Content) -> Self {
-        Self { name: ObjectName::of(document), content, after: None, missing_bootstrap_data: None }
+        Self { name: ObjectName::of(document), content, after: None, environment: None, missing_bootstrap_data: None }
     }
 
     /// Its kind, namespace and name. They are valid in Kubernetes, and so in a file's path too.
@@ -88,12 +92,18 @@ impl Object {
             Content::Cluster(scope, _) => scope,
             Content::Machine(scope, _) => scope,
             Content::MachinePool(scope, _) => &**scope,
+            Content::Aks(scope, _) => scope,
         }
     }
 
     /// The typed scope and spec.
     pub fn content(&self) -> &Content {
         &self.content
+    }
+
+    /// The `azureEnvironment` of its cluster's spec, if that names one.
+    pub fn environment(&self) -> Option<&str> {
+        self.environment.as_deref().filter(|name| !name.is_empty())
     }
 
     /// Why a machine or pool has no bootstrap data, if it has none. It can be deleted, but not created.
@@ -107,6 +117,7 @@ impl Object {
             Content::Cluster(scope, _) => serde_json::to_value(scope.outputs(report)),
             Content::Machine(scope, _) => serde_json::to_value(scope.outputs(report)),
             Content::MachinePool(scope, _) => serde_json::to_value(scope.outputs(report)),
+            Content::Aks(scope, _) => serde_json::to_value(scope.outputs(report)),
         }
         .unwrap_or_default()
     }

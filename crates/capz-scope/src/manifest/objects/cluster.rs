@@ -22,21 +22,27 @@ impl<'a> Assembly<'a> {
         let built = self.cluster(family);
         let Some((scope, spec)) = self.mistakes.accept(built) else { return };
         let after = is_reconciled.then(|| ObjectName::of(family.head));
+        let environment = spec.azure_environment.clone();
         if is_reconciled {
-            self.objects.push(Object::new(family.head, Content::Cluster(scope.clone(), Box::new(spec))));
+            let object = Object::new(family.head, Content::Cluster(scope.clone(), Box::new(spec)));
+            self.objects.push(Object { environment: environment.clone(), ..object });
         }
         for member in members {
             let built = match &*member.kind {
                 AZURE_MACHINE => self.machine(member, &scope),
                 _ => self.machine_pool(member, &scope),
             };
-            self.objects.extend(self.mistakes.accept(built).map(|object| Object { after: after.clone(), ..object }));
+            self.objects.extend(self.mistakes.accept(built).map(|object| Object {
+                after: after.clone(),
+                environment: environment.clone(),
+                ..object
+            }));
         }
     }
 
     fn cluster(&self, Family { name, head, .. }: &Family<'a>) -> Loaded<(ClusterScope, ClusterSpec)> {
         let mut spec: ClusterSpec = head.spec(Fields::All)?;
-        self.subscription(&mut spec.subscription_id);
+        self.fill_in(&mut spec.subscription_id, &mut spec.azure_environment);
         let cluster = self.index.clusters.of(head);
         let mut options = self.options.cluster.clone();
         if let Some(port) = cluster.and_then(|cluster| cluster.spec.cluster_network.api_server_port) {

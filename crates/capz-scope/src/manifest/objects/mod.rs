@@ -1,5 +1,6 @@
 //! Joins each Azure object with what Cluster API's objects say about it, and builds its scope.
 
+mod aks;
 mod cluster;
 mod index;
 mod machine;
@@ -32,6 +33,7 @@ const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(super) struct Options {
     pub(super) bootstrap_data: Option<Secret>,
     pub(super) subscription_id: String,
+    pub(super) environment: Option<String>,
     pub(super) cluster: ClusterOptions,
     pub(super) drain: Option<Arc<dyn Fn(MachinePoolScope) -> MachinePoolScope + Send + Sync>>,
 }
@@ -61,7 +63,7 @@ pub(super) fn assemble(documents: &[Document], options: &Options) -> Loaded<Mani
     for family in assembly.families() {
         match &*family.head.kind {
             AZURE_CLUSTER => assembly.add_cluster(&family),
-            _ => {}
+            _ => assembly.add_aks(&family),
         }
     }
     let skipped = assembly.skipped();
@@ -131,9 +133,12 @@ impl<'a> Assembly<'a> {
         self.used.extend(self.index.owner_of(document).into_iter().chain([document]).map(ObjectName::of));
     }
 
-    fn subscription(&self, given: &mut String) {
-        if given.is_empty() {
-            given.clone_from(&self.options.subscription_id);
+    fn fill_in(&self, subscription_id: &mut String, environment: &mut Option<String>) {
+        if subscription_id.is_empty() {
+            subscription_id.clone_from(&self.options.subscription_id);
+        }
+        if environment.as_ref().is_none_or(String::is_empty) && self.options.environment.is_some() {
+            environment.clone_from(&self.options.environment);
         }
     }
 }

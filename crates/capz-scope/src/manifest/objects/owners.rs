@@ -22,6 +22,14 @@ pub(super) struct Cluster {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ClusterNetwork {
     pub(super) api_server_port: Option<u16>,
+    pub(super) pods: Ranges,
+    pub(super) services: Ranges,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Ranges {
+    pub(super) cidr_blocks: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,0 +1,192 @@
+//! The command line.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use capz::{Policy, arm::Cloud};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXIT_STATUS: &str = "Exit status:
+  0  Done, or no changes
+  1  Failed
+  2  Bad usage or input
+  3  Changes pending (plan), or unfinished (--once, --timeout)";
+
+/// Plan, apply and delete Cluster API manifests for Azure, with no management cluster.
+#[derive(Debug, Parser)]
+#[command(name = "capz", version, after_help = EXIT_STATUS)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Show what apply would change, without changing anything
+    Plan(PlanArgs),
+    /// Make Azure match the manifests
+    Apply(RunArgs),
+    /// Delete what apply made of the manifests
+    Delete(RunArgs),
+    /// Show how each resource stands, without changing anything
+    Status(StatusArgs),
+    /// Print the kubeconfig of an AKS cluster
+    Kubeconfig(KubeconfigArgs),
+    /// Serve the simulator over TLS on loopback, in real time
+    Sim(SimArgs),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    pub(crate) common: Common,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: PlanFormat,
+    /// Show what delete would do
+    #[arg(long)]
+    pub(crate) delete: bool,
+    #[command(flatten)]
+    pub(crate) leave: Leave,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub(crate) common: Common,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: Format,
+    /// Do not show the plan and ask first
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+    /// Send what is due and stop, without waiting for Azure
+    #[arg(long)]
+    pub(crate) once: bool,
+    /// Stop after this long, such as 90s or 20m; the next run resumes
+    #[arg(long, value_name = "DURATION", default_value = "2h", value_parser = timeout)]
+    pub(crate) timeout: Duration,
+    #[command(flatten)]
+    pub(crate) leave: Leave,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct StatusArgs {
+    #[command(flatten)]
+    pub(crate) common: Common,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: Format,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct KubeconfigArgs {
+    #[command(flatten)]
+    pub(crate) common: Common,
+    /// The one with the administrator's certificate, in place of the user's
+    #[arg(long)]
+    pub(crate) admin: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SimArgs {
+    /// Where to write ca.pem, endpoint and requests.jsonl
+    #[arg(long)]
+    pub(crate) dir: PathBuf,
+    /// A loopback address; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    pub(crate) listen: SocketAddr,
+    /// Make every asynchronous operation take N seconds, with Retry-After: 1
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    pub(crate) op_seconds: Option<Duration>,
+}
+
+/// What to read, and where to send it.
+#[derive(Debug, Args)]
+pub(crate) struct Common {
+    /// Manifests in YAML or JSON; - is standard input
+    #[arg(short = 'f', long = "file", value_name = "FILE", required = true, num_args = 1..)]
+    pub(crate) files: Vec<PathBuf>,
+    /// Act on these objects alone, such as AzureMachine/worker-0
+    #[arg(long, value_name = "KIND/[NAMESPACE/]NAME")]
+    pub(crate) only: Vec<String>,
+    /// For machines and pools whose Secret is not in the manifests
+    #[arg(long, value_name = "FILE")]
+    pub(crate) bootstrap_data: Option<PathBuf>,
+    /// The folder that remembers what is ours and what is under way
+    #[arg(long, value_name = "DIR", default_value = ".capz")]
+    pub(crate) state: PathBuf,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Where")]
+pub(crate) struct Target {
+    /// The embedded simulator, in virtual time; its world is kept in the state folder
+    #[arg(long, conflicts_with_all = ["cloud", "endpoint", "ca_cert"])]
+    pub(crate) sim: bool,
+    /// AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud [default: the manifests' azureEnvironment]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["endpoint", "ca_cert"])]
+    pub(crate) cloud: Option<Cloud>,
+    /// Another Resource Manager, whose metadata document names its login authority
+    #[arg(long, value_name = "URL")]
+    pub(crate) endpoint: Option<String>,
+    /// A PEM certificate to trust for --endpoint
+    #[arg(long, value_name = "FILE", requires = "endpoint")]
+    pub(crate) ca_cert: Option<PathBuf>,
+    /// The domain of public DNS names, for an azureEnvironment that is not one of Microsoft's
+    #[arg(long, value_name = "DOMAIN")]
+    pub(crate) dns_suffix: Option<String>,
+}
+
+/// What is never done without being asked for.
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Only if asked")]
+pub(crate) struct Leave {
+    /// Take over existing resources that have no owner
+    #[arg(long)]
+    pub(crate) adopt: bool,
+    /// Delete our resource group even if it holds other people's resources, and them with it
+    #[arg(long)]
+    pub(crate) delete_group_contents: bool,
+    /// Replace or remove a scale set's instances without draining their nodes
+    #[arg(long)]
+    pub(crate) without_draining: bool,
+}
+
+impl Leave {
+    pub(crate) fn policy(&self) -> Policy {
+        let policy = if self.adopt { Policy::new().adopt() } else { Policy::new() };
+        if self.delete_group_contents { policy.delete_group_contents() } else { policy }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum PlanFormat {
+    Text,
+    Json,
+    Mermaid,
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text).map_err(|cause| cause.to_string())? {
+        Duration::ZERO => Err("it must be more than zero; --once does not wait".to_owned()),
+        timeout => Ok(timeout),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0 to 86400")
+}

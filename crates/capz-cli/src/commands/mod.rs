@@ -1,0 +1,12 @@
+//! The commands that read manifests.
+
+mod kubeconfig;
+mod plan;
+mod results;
+mod run;
+mod status;
+
+pub(crate) use kubeconfig::kubeconfig;
+pub(crate) use plan::plan;
+pub(crate) use run::{apply, delete};
+pub(crate) use status::status;

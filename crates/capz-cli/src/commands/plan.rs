@@ -1,0 +1,23 @@
+use console::Style;
+use serde_json::json;
+
+use super::results::show_errors;
+use crate::{
+    args::{PlanArgs, PlanFormat},
+    exit::{Exit, Finished},
+    session::{Session, require_bootstrap_data},
+    terminal,
+};
+
+pub(crate) async fn plan(args: &PlanArgs) -> Finished {
+    let session =
+        Session::open(&args.common, &args.leave, |it| if args.delete { Ok(()) } else { require_bootstrap_data(it) })?;
+    let runner = session.runner();
+    let plan = if args.delete { runner.plan_delete().await } else { runner.plan().await };
+    match args.output {
+        PlanFormat::Text => terminal::print(terminal::plan_text(&plan, &Style::new()))?,
+        PlanFormat::Json => terminal::print_json(&json!(plan))?,
+        PlanFormat::Mermaid => terminal::print(plan.to_mermaid())?,
+    }
+    Ok(show_errors(plan.errors()).unwrap_or(if plan.has_changes() { Exit::Pending } else { Exit::Done }))
+}

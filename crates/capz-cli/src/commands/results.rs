@@ -1,0 +1,116 @@
+//! How a run ended, as text and as JSON.
+
+use capz::{
+    Error, ErrorKind, Outcome, Purpose, Report,
+    cluster::ApiEndpoint,
+    manifest::{Content, ManifestReport, Object, Printable},
+};
+use console::style;
+use serde_json::{Value, json};
+
+use crate::{exit::Exit, terminal};
+
+/// Writes each error to stderr, and gives the exit status if there was one.
+pub(super) fn show_errors<'a>(errors: impl Iterator<Item = (&'a Object, &'a Error)>) -> Option<Exit> {
+    let mut exit = None;
+    for (object, error) in errors {
+        terminal::error(format!("{}: {error}", object.name()));
+        if error.kind() == ErrorKind::InvalidSpec && error.message().contains("undrained") {
+            terminal::hint("this command cannot drain nodes; --without-draining goes ahead all the same");
+        }
+        exit = Some(Exit::Failed);
+    }
+    exit
+}
+
+/// A heading for each object, its main outputs, and whatever did not end as asked.
+pub(super) fn text(run: &ManifestReport<'_>) -> String {
+    let mut text = String::new();
+    for (object, report) in run.objects() {
+        text += &heading(object, verdict(report));
+        let Some(report) = report else { continue };
+        let is_notable =
+            |outcome: &Outcome| !matches!(outcome, Outcome::Ready | Outcome::Deleted | Outcome::Blocked(_));
+        let resources = report.resources().iter().filter(|it| is_notable(it.outcome())).map(ToString::to_string);
+        let lines = main_outputs(object, report).into_iter().chain(resources);
+        text.extend(lines.chain(report.remarks().iter().map(Outcome::to_string)).map(indented));
+    }
+    text
+}
+
+pub(super) fn heading(object: &Object, verdict: &str) -> String {
+    format!("{}: {verdict}\n", style(object.name()).bold())
+}
+
+pub(super) fn indented(line: String) -> String {
+    format!("  {}\n", Printable(line))
+}
+
+pub(super) fn main_outputs(object: &Object, report: &Report) -> Vec<String> {
+    let endpoint = |it: Option<ApiEndpoint>| Vec::from_iter(it.map(|it| format!("endpoint: {}:{}", it.host, it.port)));
+    match object.content() {
+        _ if report.purpose() == Purpose::Delete || !report.is_done() => Vec::new(),
+        Content::Cluster(scope, _) => endpoint(scope.outputs(report).control_plane_endpoint),
+        Content::Aks(scope, _) => endpoint(scope.outputs(report).control_plane_endpoint),
+        Content::Machine(scope, _) => {
+            let addresses: Vec<_> = scope.outputs(report).addresses.into_iter().map(|it| it.address).collect();
+            vec![format!("addresses: {}", addresses.join(", "))]
+        }
+        Content::MachinePool(scope, _) => Vec::from_iter(
+            scope
+                .outputs(report)
+                .map(|it| format!("instances: {} of {} ready", it.ready_replicas, it.desired_replicas)),
+        ),
+        _ => Vec::new(),
+    }
+}
+
+fn verdict(report: Option<&Report>) -> &'static str {
+    match report {
+        None => "not started",
+        Some(report) if report.errors().next().is_some() => "failed",
+        Some(report) if !report.is_done() => "unfinished",
+        Some(report) if report.purpose() == Purpose::Delete => "deleted",
+        Some(_) => "ready",
+    }
+}
+
+pub(super) fn json(run: &ManifestReport<'_>) -> Value {
+    let objects = run.objects().map(|(object, report)| {
+        let resources = report.into_iter().flat_map(Report::resources);
+        let resources = resources
+            .map(|it| json!({"id": it.id(), "state": state(it.outcome()), "detail": it.outcome().to_string()}));
+        json!({
+            "object": object.name(),
+            "state": verdict(report),
+            "resources": Vec::from_iter(resources),
+            "remarks": Vec::from_iter(report.into_iter().flat_map(Report::remarks).map(Outcome::to_string)),
+            "errors": Vec::from_iter(report.into_iter().flat_map(Report::errors).map(error_json)),
+            "conditions": report.map(Report::conditions),
+            "outputs": report.filter(|it| it.purpose() == Purpose::Apply).map(|it| object.outputs(it)),
+        })
+    });
+    json!({"done": run.is_done(), "objects": Vec::from_iter(objects)})
+}
+
+fn state(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::Ready => "ready",
+        Outcome::Unmanaged => "unmanaged",
+        Outcome::Deleted => "deleted",
+        Outcome::Retained(_) => "retained",
+        Outcome::Blocked(_) => "blocked",
+        Outcome::Failed(_) => "failed",
+        _ => "pending",
+    }
+}
+
+fn error_json(error: &Error) -> Value {
+    json!({
+        "kind": error.kind(),
+        "resource": error.resource(),
+        "code": error.code(),
+        "message": error.message(),
+        "requestID": error.request_id(),
+    })
+}

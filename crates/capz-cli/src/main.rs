@@ -1,0 +1,51 @@
+//! The `capz` command: plan, apply and delete Cluster API manifests with no management cluster.
+
+mod args;
+mod commands;
+mod exit;
+mod progress;
+mod serve;
+mod session;
+mod state;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    args::{Cli, Command},
+    exit::{Exit, Failure, Finished},
+};
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    if terminal::is_logging() {
+        let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::from_default_env());
+        logs.with_writer(std::io::stderr).with_ansi(console::colors_enabled_stderr()).init();
+    }
+    // There is no signal handler: every step is saved before it is taken, so dying is always safe.
+    let finished = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|cause| Failure::failed(format!("cannot start: {cause}")))
+        .and_then(|runtime| runtime.block_on(run(command)));
+    finished.unwrap_or_else(Failure::show).into()
+}
+
+async fn run(command: Command) -> Finished {
+    match command {
+        Command::Plan(args) => commands::plan(&args).await,
+        Command::Apply(args) => commands::apply(&args).await,
+        Command::Delete(args) => commands::delete(&args).await,
+        Command::Status(args) => commands::status(&args).await,
+        Command::Kubeconfig(args) => commands::kubeconfig(&args).await,
+        Command::Sim(args) => serve::serve(&args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "capz", &mut script);
+            terminal::print(String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! `capz sim`
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+};
+
+use capz_sim::{Server, Simulator};
+use serde_json::json;
+
+use crate::{
+    args::SimArgs,
+    exit::{Exit, Failure, Finished},
+    state, terminal,
+};
+
+pub(crate) async fn serve(args: &SimArgs) -> Finished {
+    let _lock = state::lock(&args.dir, "sim.lock")?;
+    let [ca, endpoint, log] = ["ca.pem", "endpoint", "requests.jsonl"].map(|name| args.dir.join(name));
+    // Scripts wait for this file, and an earlier server's would send them to a dead port.
+    match fs::remove_file(&endpoint) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            return Err(Failure::cannot("remove", &endpoint, cause));
+        }
+        _ => {}
+    }
+    let simulator = args.op_seconds.into_iter().fold(Simulator::new().without_log(), Simulator::with_operation_time);
+    let server = Server::bind(&simulator, args.listen).await.map_err(|cause| match cause.kind() {
+        io::ErrorKind::InvalidInput => Failure::bad_input(cause),
+        _ => Failure::failed(format!("cannot listen on {}: {cause}", args.listen)),
+    })?;
+    // Appending lets a script empty the log between steps.
+    let requests = File::create(&log).and_then(|_| File::options().append(true).open(&log));
+    let requests = requests.map_err(|cause| Failure::cannot("write", &log, cause))?;
+    for (path, text) in [(&ca, server.ca_pem()), (&endpoint, server.endpoint())] {
+        state::replace(path, text).map_err(|cause| Failure::cannot("write", path, cause))?;
+    }
+    terminal::print(format_args!("{}\n", server.endpoint()))?;
+    terminal::aside(format!("Serving a simulated Azure until stopped. Clients must trust {}", ca.display()));
+    let server = server.on_request(move |request| {
+        let line = json!({"method": request.method.as_str(), "url": request.url, "status": request.status});
+        if let Err(cause) = (&requests).write_all(format!("{line}\n").as_bytes()) {
+            terminal::warning(format!("cannot write {}: {cause}", log.display()));
+        }
+    });
+    server.run().await.map(|()| Exit::Done).map_err(|cause| Failure::failed(format!("the server stopped: {cause}")))
+}

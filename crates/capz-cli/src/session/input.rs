@@ -1,0 +1,79 @@
+//! Reading the manifests.
+
+use std::{collections::BTreeMap, io};
+
+use capz::{
+    cluster::ClusterOptions,
+    manifest::{Loader, Manifest, Object},
+    pool::WithoutDraining,
+};
+
+use crate::{
+    args::{Common, Leave},
+    exit::{Failure, Finished},
+    terminal,
+};
+
+pub(super) fn load(args: &Common, leave: &Leave) -> Finished<Manifest> {
+    let mut loader = args.files.iter().fold(Loader::new(), |loader, file| match file.to_str() {
+        Some("-") => loader.with_reader("standard input", io::stdin().lock()),
+        _ => loader.with_file(file),
+    });
+    if let Some(file) = &args.bootstrap_data {
+        loader = loader.with_bootstrap_file(file);
+    }
+    if let Ok(subscription) = std::env::var("AZURE_SUBSCRIPTION_ID") {
+        loader = loader.with_default_subscription(subscription);
+    }
+    if let Some(cloud) = &args.target.cloud {
+        loader = loader.with_default_environment(cloud.name());
+    }
+    if let Some(suffix) = &args.target.dns_suffix {
+        loader = loader.with_cluster_options(ClusterOptions::new().with_dns_suffix(suffix));
+    }
+    if leave.without_draining {
+        loader = loader.with_drain(WithoutDraining);
+    }
+    loader.load().map_err(|error| Failure::from(&error))
+}
+
+/// The objects that `--only` names, or all.
+pub(super) fn select(whole: &Manifest, only: &[String]) -> Finished<Manifest> {
+    let names = |object: &Object, wanted: &str| {
+        let (kind, namespace, name) = (object.name().kind(), object.name().namespace(), object.name().name());
+        [format!("{kind}/{name}"), format!("{kind}/{namespace}/{name}")]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(wanted))
+    };
+    for wanted in only {
+        let cause = match whole.objects().iter().filter(|object| names(object, wanted)).count() {
+            0 => "names nothing that is reconciled; write it as KIND/NAME",
+            1 => continue,
+            _ => "is in several namespaces; write it as KIND/NAMESPACE/NAME",
+        };
+        return Err(Failure::bad_input(format!("--only {wanted} {cause}")));
+    }
+    let mut manifest = whole.clone();
+    manifest.retain(|object| only.is_empty() || only.iter().any(|wanted| names(object, wanted)));
+    Ok(manifest)
+}
+
+/// One line for each reason.
+pub(super) fn list_skipped(manifest: &Manifest) {
+    let mut by_reason = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for skipped in manifest.skipped() {
+        by_reason
+            .entry(skipped.reason())
+            .or_default()
+            .entry(skipped.name().kind())
+            .or_default()
+            .push(skipped.name().name());
+    }
+    for (reason, kinds) in by_reason {
+        let kinds = kinds.iter().map(|(kind, names)| match &names[..] {
+            [name] => format!("{kind} {name}"),
+            names => format!("{} of {kind}", names.len()),
+        });
+        terminal::aside(format!("Skipped {}: {reason}", Vec::from_iter(kinds).join(", ")));
+    }
+}

@@ -1,0 +1,89 @@
+//! Choosing between the simulator, one of Microsoft's clouds and another endpoint.
+
+use std::{fs, path::Path};
+
+use capz::{
+    Reconciler,
+    arm::{ArmClient, ArmClientBuilder, Cloud, Credential},
+    manifest::Manifest,
+};
+
+use crate::{
+    args::Target,
+    exit::{Failure, Finished},
+    state::StateFolder,
+};
+
+/// A reconciler, its state folder, and where its requests go.
+pub(super) fn connect(
+    target: &Target,
+    state: &Path,
+    manifest: &Manifest,
+) -> Finished<(Reconciler, StateFolder, String)> {
+    if target.sim {
+        tokio::time::pause();
+        let (folder, simulator) = StateFolder::for_simulator(state)?;
+        return Ok((capz::sim::reconciler(&simulator).map_err(Failure::failed)?, folder, "the simulator".to_owned()));
+    }
+    let credential = Credential::from_env().map_err(Failure::bad_input);
+    let builder = match &target.endpoint {
+        Some(endpoint) => at_endpoint(endpoint, target.ca_cert.as_deref(), credential?)?,
+        None => ArmClient::builder(cloud_of(manifest, target.cloud.as_ref())?, credential?),
+    };
+    let client = builder.build().map_err(Failure::bad_input)?;
+    let destination =
+        if target.endpoint.is_some() { client.cloud().endpoint() } else { client.cloud().name() }.to_owned();
+    Ok((Reconciler::new(client), StateFolder::for_azure(state)?, destination))
+}
+
+fn at_endpoint(endpoint: &str, ca_cert: Option<&Path>, credential: Credential) -> Finished<ArmClientBuilder> {
+    let cloud = Cloud::from_metadata(endpoint).map_err(Failure::bad_input)?;
+    // The Azure CLI would hand this endpoint a token for the user's real subscriptions.
+    let builder = ArmClient::builder(cloud, credential.forbid_azure_cli().map_err(Failure::bad_input)?);
+    let Some(path) = ca_cert else { return Ok(builder) };
+    let pem = fs::read(path).map_err(|cause| Failure::bad_input(format!("cannot read {}: {cause}", path.display())))?;
+    Ok(builder.root_certificate(pem))
+}
+
+/// The one cloud that `--cloud` and every object agree on.
+fn cloud_of(manifest: &Manifest, chosen: Option<&Cloud>) -> Finished<Cloud> {
+    let mut agreed = chosen.cloned();
+    for object in manifest.objects() {
+        let cloud = object.environment().map_or_else(|| Ok(Cloud::public()), str::parse).map_err(|cause| {
+            Failure::bad_input(format!("{}: {cause}", object.name())).with_hint("any other cloud needs --endpoint")
+        })?;
+        let others = agreed.get_or_insert_with(|| cloud.clone());
+        if *others != cloud {
+            let (name, cloud, others) = (object.name(), cloud.name(), others.name());
+            return Err(Failure::bad_input(format!("{name} is in {cloud}, but this run is for {others}")));
+        }
+    }
+    Ok(agreed.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use capz::manifest::Loader;
+
+    use super::*;
+
+    fn in_environments(names: &[&str]) -> Manifest {
+        let cluster = |(index, environment)| {
+            format!(
+                "{{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: AzureCluster, metadata: {{name: c{index}}},
+                  spec: {{location: westeurope, azureEnvironment: '{environment}'}}}}\n---\n"
+            )
+        };
+        let text: String = names.iter().enumerate().map(cluster).collect();
+        let loader = Loader::new().with_default_subscription("00000000-0000-0000-0000-000000000001");
+        loader.with_bytes("clusters", text).load().unwrap()
+    }
+
+    #[test]
+    fn the_cloud_is_the_one_that_everything_agrees_on() {
+        assert_eq!(cloud_of(&in_environments(&["", "AzurePublicCloud"]), None).unwrap(), Cloud::public());
+        assert_eq!(cloud_of(&in_environments(&["AzureChinaCloud"]), None).unwrap(), Cloud::china());
+        assert!(cloud_of(&in_environments(&["", "AzureChinaCloud"]), None).is_err());
+        assert!(cloud_of(&in_environments(&["AzureChinaCloud"]), Some(&Cloud::public())).is_err());
+    }
+}

@@ -1,0 +1,179 @@
+//! The state folder.
+//!
+//! ```text
+//! lock
+//! azure/NAMESPACE/KIND/NAME/state.json   an object's State
+//! azure/NAMESPACE/KIND/NAME/cluster      for a machine or pool, the name of its AzureCluster
+//! sim/...                                the same for --sim
+//! sim/_world.json                        the simulated Azure
+//! ```
+
+use std::{
+    collections::HashSet,
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use capz::{
+    Error, ErrorKind, FileStore, Result, State, Store, async_trait,
+    manifest::{Manifest, Object},
+    sim::Simulator,
+};
+
+use crate::exit::{Failure, Finished};
+
+const STATE_FILE: &str = "state.json";
+const CLUSTER_FILE: &str = "cluster";
+/// No namespace can have this name.
+const WORLD_FILE: &str = "_world.json";
+
+/// Holds the folder against other runs for as long as it lives.
+pub(crate) struct StateFolder {
+    root: PathBuf,
+    world: Option<Arc<World>>,
+    _lock: File,
+}
+
+impl StateFolder {
+    pub(crate) fn for_azure(path: &Path) -> Finished<Self> {
+        Ok(Self { _lock: lock(path, "lock")?, root: path.join("azure"), world: None })
+    }
+
+    pub(crate) fn for_simulator(path: &Path) -> Finished<(Self, Simulator)> {
+        let (lock, root) = (lock(path, "lock")?, path.join("sim"));
+        let world = World::open(root.join(WORLD_FILE))?;
+        let simulator = world.simulator.clone();
+        Ok((Self { _lock: lock, root, world: Some(Arc::new(world)) }, simulator))
+    }
+
+    pub(crate) fn store(&self, object: &Object) -> ObjectStore {
+        let cluster = object.after().map(|cluster| cluster.name().to_owned());
+        ObjectStore { folder: self.folder_of(object), cluster, world: self.world.clone(), file: None }
+    }
+
+    pub(crate) fn save_world(&self) -> Finished<()> {
+        self.world.iter().try_for_each(|world| world.save()).map_err(Failure::failed)
+    }
+
+    /// The machines and pools of the manifest's clusters that were applied once and have since left it.
+    pub(crate) fn strays(&self, manifest: &Manifest) -> Vec<String> {
+        let listed: HashSet<_> = manifest.objects().iter().map(|object| self.folder_of(object)).collect();
+        let names: HashSet<_> = manifest.objects().iter().map(|it| (it.name().namespace(), it.name().name())).collect();
+        let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders = children(self.root.clone()).flat_map(children).flat_map(children);
+        let mut strays: Vec<_> = folders
+            .filter(|folder| !listed.contains(folder))
+            .filter_map(|folder| {
+                let mut parts = folder.iter().rev().filter_map(|part| part.to_str());
+                let (name, kind, namespace) = (parts.next()?, parts.next()?, parts.next()?);
+                let cluster = fs::read_to_string(folder.join(CLUSTER_FILE)).ok()?;
+                let state = State::from_json(&fs::read_to_string(folder.join(STATE_FILE)).ok()?).ok()?;
+                (names.contains(&(namespace, &*cluster)) && !state.is_empty())
+                    .then(|| format!("{kind} {namespace}/{name}"))
+            })
+            .collect();
+        strays.sort();
+        strays
+    }
+
+    fn folder_of(&self, object: &Object) -> PathBuf {
+        let name = object.name();
+        self.root.join(name.namespace()).join(name.kind()).join(name.name())
+    }
+}
+
+/// Takes a lock that the operating system releases however the process ends.
+pub(crate) fn lock(folder: &Path, name: &str) -> Finished<File> {
+    let file = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(name)));
+    let file = file.map_err(|cause| Failure::cannot("use the folder", folder, cause))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Failure::failed(format!("another capz is using {}", folder.display()))),
+        Err(TryLockError::Error(cause)) => Err(Failure::cannot("lock", folder, cause)),
+    }
+}
+
+/// Replaces a file, whole or not at all.
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+    let draft = path.with_added_extension("new");
+    let mut file = File::create(&draft)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    fs::rename(draft, path)
+}
+
+/// The simulated Azure of `--sim`.
+struct World {
+    simulator: Simulator,
+    path: PathBuf,
+    saved_requests: AtomicU64,
+}
+
+impl World {
+    fn open(path: PathBuf) -> Finished<Self> {
+        let simulator = match fs::read_to_string(&path) {
+            Ok(saved) => Simulator::restore(&saved).map_err(|cause| {
+                Failure::failed(format!("{}: {cause}", path.display())).with_hint("remove its folder to start afresh")
+            })?,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Simulator::new(),
+            Err(cause) => return Err(Failure::cannot("read", &path, cause)),
+        };
+        Ok(Self { simulator: simulator.without_log(), path, saved_requests: AtomicU64::new(0) })
+    }
+
+    fn save(&self) -> Result<()> {
+        let requests = self.simulator.request_count();
+        let saved = self.simulator.save().map_err(io::Error::other).and_then(|text| replace(&self.path, &text));
+        saved.map_err(|cause| unsaved(&self.path, &cause))?;
+        self.saved_requests.store(requests, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn save_if_asked_since(&self) -> Result<()> {
+        let is_saved = self.simulator.request_count() == self.saved_requests.load(Ordering::Relaxed);
+        if is_saved { Ok(()) } else { self.save() }
+    }
+}
+
+fn unsaved(path: &Path, cause: &io::Error) -> Error {
+    Error::new(ErrorKind::Store, format!("cannot save {}: {cause}", path.display()))
+}
+
+/// One object's State, for one pass. It opens its file when first used, so that a failure is that object's alone.
+pub(crate) struct ObjectStore {
+    folder: PathBuf,
+    cluster: Option<String>,
+    world: Option<Arc<World>>,
+    file: Option<FileStore>,
+}
+
+impl ObjectStore {
+    fn file(&mut self) -> Result<&mut FileStore> {
+        let file = self.file.take().map_or_else(|| FileStore::open(self.folder.join(STATE_FILE)), Ok)?;
+        Ok(self.file.insert(file))
+    }
+}
+
+#[async_trait]
+impl Store for ObjectStore {
+    async fn load(&mut self) -> Result<State> {
+        self.file()?.load().await
+    }
+
+    async fn save(&mut self, state: &State) -> Result<()> {
+        // The world goes first. A kill then leaves it ahead of the State, as it would leave Azure,
+        // and never a State that names an operation which the world has not heard of.
+        self.world.iter().try_for_each(|world| world.save_if_asked_since())?;
+        let marker = self.folder.join(CLUSTER_FILE);
+        if let Some(cluster) = self.cluster.take().filter(|_| !marker.exists()) {
+            replace(&marker, &cluster).map_err(|cause| unsaved(&marker, &cause))?;
+        }
+        self.file()?.save(state).await
+    }
+}

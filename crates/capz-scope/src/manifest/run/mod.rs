@@ -1,0 +1,173 @@
+//! Plans, applies or deletes all of a manifest's objects.
+
+mod mermaid;
+mod plan;
+mod report;
+
+use std::{collections::HashMap, fmt, time::Duration};
+
+use capz_async::{Purpose, Reconciler, Report, Store};
+use futures::{StreamExt, stream::FuturesUnordered};
+pub use plan::{ManifestPlan, Tally};
+pub use report::ManifestReport;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{Manifest, Object};
+
+/// Bounds the memory and the open files of a fleet. Objects that wait for Azure do not count.
+const CONCURRENT_PASSES: usize = 64;
+
+/// Takes a manifest's objects through their passes: concurrently, but each machine and pool after
+/// its cluster, and on delete before it. An object that fails holds up only those that need it.
+///
+/// Nothing is spawned, and like a single pass the futures may be dropped at any await.
+///
+/// ```no_run
+/// # async fn run(reconciler: capz_async::Reconciler) -> capz_async::Result<()> {
+/// use std::collections::HashMap;
+///
+/// use capz_async::MemoryStore;
+/// use capz_scope::manifest::{Manifest, Runner};
+///
+/// let manifest = Manifest::from_file("cluster.yaml")?;
+/// let stores: HashMap<_, _> = manifest.objects().iter().map(|it| (it.name(), MemoryStore::new())).collect();
+/// let runner = Runner::new(&reconciler, &manifest, |object| stores[object.name()].clone());
+/// print!("{}", runner.plan().await);
+/// let report = runner.apply(|object, pass| print!("{}\n{pass}", object.name())).await;
+/// assert!(report.is_done());
+/// # Ok(())
+/// # }
+/// ```
+pub struct Runner<'a, F> {
+    reconciler: &'a Reconciler,
+    objects: &'a [Object],
+    store_for: F,
+    timeout: Duration,
+    repeats: bool,
+}
+
+impl<'a, S: Store, F: Fn(&Object) -> S> Runner<'a, F> {
+    /// `store_for` gives an object's store. It is called for each pass.
+    pub fn new(reconciler: &'a Reconciler, manifest: &'a Manifest, store_for: F) -> Self {
+        Self { reconciler, objects: manifest.objects(), store_for, timeout: Duration::MAX, repeats: true }
+    }
+
+    /// Stops an apply or a delete, unfinished, after at most this long on tokio's clock.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Gives each object at most one pass, and never sleeps.
+    #[must_use]
+    pub fn with_one_pass(self) -> Self {
+        Self { repeats: false, ..self }
+    }
+
+    /// What [`apply`](Self::apply) would do. It only reads.
+    pub async fn plan(&self) -> ManifestPlan<'a> {
+        self.preview(Purpose::Apply).await
+    }
+
+    /// What [`delete`](Self::delete) would do. It only reads.
+    pub async fn plan_delete(&self) -> ManifestPlan<'a> {
+        self.preview(Purpose::Delete).await
+    }
+
+    /// Applies until every object is done or [stuck](Report::is_stuck), and shows each pass to `on_pass`.
+    pub async fn apply(&self, on_pass: impl FnMut(&Object, &Report)) -> ManifestReport<'a> {
+        self.run(Purpose::Apply, on_pass).await
+    }
+
+    /// Deletes, as [`apply`](Self::apply) applies.
+    pub async fn delete(&self, on_pass: impl FnMut(&Object, &Report)) -> ManifestReport<'a> {
+        self.run(Purpose::Delete, on_pass).await
+    }
+
+    async fn preview(&self, purpose: Purpose) -> ManifestPlan<'a> {
+        let turns = Semaphore::new(CONCURRENT_PASSES);
+        let plan = async |object: &Object| {
+            let _turn = turns.acquire().await;
+            let state = (self.store_for)(object).load().await?;
+            match purpose {
+                Purpose::Delete => self.reconciler.plan_delete(object.scope(), &state).await,
+                _ => self.reconciler.plan(object.scope(), &state).await,
+            }
+        };
+        let plans = futures::future::join_all(self.objects.iter().map(|object| Box::pin(plan(object)))).await;
+        ManifestPlan::new(purpose, self.objects.iter().zip(plans).collect())
+    }
+
+    async fn run(&self, purpose: Purpose, mut on_pass: impl FnMut(&Object, &Report)) -> ManifestReport<'a> {
+        let (start, turns) = (Instant::now(), Semaphore::new(CONCURRENT_PASSES));
+        let mut order = Order::new(self.objects, purpose);
+        let mut reports: Vec<Option<Report>> = self.objects.iter().map(|_| None).collect();
+        let pass = |index, delay| self.pass(index, purpose, delay, &turns);
+        let mut passes: FuturesUnordered<_> = order.first().map(|index| pass(index, Duration::ZERO)).collect();
+        let left = || self.timeout.saturating_sub(start.elapsed());
+        while let Ok(Some((index, report))) = timeout(left(), passes.next()).await {
+            on_pass(&self.objects[index], &report);
+            if report.is_done() {
+                passes.extend(order.release(index).into_iter().map(|next| pass(next, Duration::ZERO)));
+            } else if self.repeats && !report.is_stuck() && report.requeue_after() < left() {
+                passes.push(pass(index, report.requeue_after()));
+            }
+            reports[index] = Some(report);
+        }
+        ManifestReport::new(self.objects.iter().zip(reports).collect())
+    }
+
+    async fn pass(&self, index: usize, purpose: Purpose, delay: Duration, turns: &Semaphore) -> (usize, Report) {
+        if !delay.is_zero() {
+            sleep(delay).await;
+        }
+        let _turn = turns.acquire().await;
+        let object = &self.objects[index];
+        let mut store = (self.store_for)(object);
+        match purpose {
+            Purpose::Delete => (index, self.reconciler.delete(object.scope(), &mut store).await),
+            _ => (index, self.reconciler.apply(object.scope(), &mut store).await),
+        }
+    }
+}
+
+impl<F> fmt::Debug for Runner<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").field("timeout", &self.timeout).field("repeats", &self.repeats).finish_non_exhaustive()
+    }
+}
+
+/// Which objects wait for which, by index.
+struct Order {
+    followers: Vec<Vec<usize>>,
+    awaited: Vec<usize>,
+}
+
+impl Order {
+    fn new(objects: &[Object], purpose: Purpose) -> Self {
+        let indices: HashMap<_, _> = objects.iter().map(Object::name).zip(0..).collect();
+        let mut order = Self { followers: vec![Vec::new(); objects.len()], awaited: vec![0; objects.len()] };
+        for (member, object) in objects.iter().enumerate() {
+            let Some(&cluster) = object.after().and_then(|name| indices.get(name)) else { continue };
+            let (first, second) = if purpose == Purpose::Delete { (member, cluster) } else { (cluster, member) };
+            order.followers[first].push(second);
+            order.awaited[second] += 1;
+        }
+        order
+    }
+
+    fn first(&self) -> impl Iterator<Item = usize> {
+        (0..self.awaited.len()).filter(|index| self.awaited[*index] == 0)
+    }
+
+    /// Those that were waiting only for `done`.
+    fn release(&mut self, done: usize) -> Vec<usize> {
+        let mut followers = std::mem::take(&mut self.followers[done]);
+        followers.iter().for_each(|follower| self.awaited[*follower] -= 1);
+        followers.retain(|follower| self.awaited[*follower] == 0);
+        followers
+    }
+}

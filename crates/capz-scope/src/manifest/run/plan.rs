@@ -1,0 +1,212 @@
+//! The plans of several objects, as text and as JSON.
+
+use std::fmt;
+
+use capz_async::{Action, Change, Error, Plan, PlannedResource, Purpose, Result};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::manifest::{Object, Printable};
+
+/// What a [`Runner`](super::Runner) would do.
+///
+/// It displays as text that is safe for a terminal, and serialises as JSON. Each object is planned
+/// against Azure as it is now, not as the others will leave it.
+#[derive(Clone, Debug)]
+pub struct ManifestPlan<'a> {
+    purpose: Purpose,
+    plans: Vec<(&'a Object, Result<Plan>)>,
+}
+
+/// How many resources a plan has of each action. It displays as `2 to create, 9 unchanged`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// To create.
+    pub create: usize,
+    /// To write again.
+    pub update: usize,
+    /// To delete.
+    pub delete: usize,
+    /// To wait for.
+    pub wait: usize,
+    /// That cannot be done.
+    pub refuse: usize,
+    /// To let go of.
+    pub retain: usize,
+    /// That are somebody else's.
+    pub unmanaged: usize,
+    /// That need nothing.
+    pub nothing: usize,
+}
+
+impl<'a> ManifestPlan<'a> {
+    pub(super) fn new(purpose: Purpose, plans: Vec<(&'a Object, Result<Plan>)>) -> Self {
+        Self { purpose, plans }
+    }
+
+    /// Each object with its plan, or with why it has none.
+    pub fn objects(&self) -> impl Iterator<Item = (&'a Object, Result<&Plan, &Error>)> {
+        self.plans.iter().map(|(object, plan)| (*object, plan.as_ref()))
+    }
+
+    /// Whether anything is left to do, or could not be planned.
+    pub fn has_changes(&self) -> bool {
+        self.objects().any(|(_, plan)| plan.map_or(true, Plan::has_changes))
+    }
+
+    /// What could not be planned, and what would be refused, each with its object.
+    pub fn errors(&self) -> impl Iterator<Item = (&'a Object, &Error)> {
+        self.objects().flat_map(|(object, plan)| {
+            let refusals = plan.into_iter().flat_map(Plan::resources).filter_map(|resource| match resource.action() {
+                Action::Refuse(error) => Some(error),
+                _ => None,
+            });
+            let remarks = plan.into_iter().flat_map(Plan::remarks).filter(|remark| !remark.is_transient());
+            plan.err().into_iter().chain(refusals).chain(remarks).map(move |error| (object, error))
+        })
+    }
+
+    /// The number of resources by action.
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        for resource in self.objects().filter_map(|(_, plan)| plan.ok()).flat_map(Plan::resources) {
+            *match resource.action() {
+                Action::Create => &mut tally.create,
+                Action::Update => &mut tally.update,
+                Action::Delete => &mut tally.delete,
+                Action::Refuse(_) => &mut tally.refuse,
+                Action::Retain(_) => &mut tally.retain,
+                Action::Unmanaged => &mut tally.unmanaged,
+                Action::Nothing => &mut tally.nothing,
+                _ => &mut tally.wait,
+            } += 1;
+        }
+        tally
+    }
+
+    /// Whether `cluster` may be retaining resources only for machines that will be gone by its turn.
+    fn may_go_after_members(&self, cluster: &Object, plan: &Plan) -> bool {
+        let mut members = self.objects().filter(|(object, _)| object.after() == Some(cluster.name()));
+        self.purpose == Purpose::Delete
+            && plan.resources().iter().any(|resource| matches!(resource.action(), Action::Retain(_)))
+            && members.any(|(_, plan)| plan.is_ok_and(Plan::has_changes))
+    }
+}
+
+/// How an action is shown.
+pub(super) struct Wording {
+    pub(super) sign: char,
+    pub(super) verb: &'static str,
+    reason: Option<String>,
+}
+
+impl Wording {
+    pub(super) fn of(action: &Action) -> Self {
+        let (sign, verb, reason) = match action {
+            Action::Create => ('+', "create", None),
+            Action::Update => ('~', "update", None),
+            Action::Delete => ('-', "delete", None),
+            Action::Refuse(error) => ('!', "refuse", Some(error.to_string())),
+            Action::Retain(reason) => ('=', "retain", Some(reason.clone())),
+            Action::Unmanaged => ('=', "unmanaged", None),
+            Action::Nothing => (' ', "nothing", None),
+            Action::Wait(reason) => ('?', "wait", Some(reason.clone())),
+            _ => ('?', "wait", None),
+        };
+        Self { sign, verb, reason }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = [
+            (self.create, "to create"),
+            (self.update, "to update"),
+            (self.delete, "to delete"),
+            (self.wait, "to wait for"),
+            (self.refuse, "refused"),
+            (self.retain, "to retain"),
+            (self.unmanaged, "unmanaged"),
+            (self.nothing, "unchanged"),
+        ];
+        let parts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        if parts.is_empty() { f.write_str("no resources") } else { f.write_str(&parts.join(", ")) }
+    }
+}
+
+/// A heading for each object. Below it, each resource that needs a word has two spaces and a sign.
+impl fmt::Display for ManifestPlan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (object, plan) in self.objects() {
+            let plan = match plan {
+                Ok(plan) => plan,
+                Err(error) => {
+                    writeln!(f, "{}\n  ! cannot be planned: {}", object.name(), Printable(error))?;
+                    continue;
+                }
+            };
+            writeln!(f, "{}{}", object.name(), if plan.has_changes() { "" } else { ": no changes" })?;
+            plan.resources().iter().try_for_each(|resource| write_resource(f, resource))?;
+            for remark in plan.remarks() {
+                writeln!(f, "  {} {}", if remark.is_transient() { '?' } else { '!' }, Printable(remark))?;
+            }
+            if self.may_go_after_members(object, plan) {
+                writeln!(
+                    f,
+                    "  - and whatever is retained only for this cluster's machines and pools, once they are gone"
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_resource(f: &mut fmt::Formatter<'_>, resource: &PlannedResource) -> fmt::Result {
+    let (Wording { sign, verb, reason }, name) =
+        (Wording::of(resource.action()), Printable(resource.id().short_name()));
+    match (resource.action(), resource.known_after_apply(), reason) {
+        (Action::Nothing, None, _) => return Ok(()),
+        (Action::Nothing, Some(why), _) => return writeln!(f, "  {sign} {name}: {}", Printable(why)),
+        (_, _, Some(reason)) => {
+            let reason = reason.strip_prefix(&format!("{}: ", name.0)).unwrap_or(&reason);
+            writeln!(f, "  {sign} {name}: {verb}, {}", Printable(reason))?;
+        }
+        (_, _, None) => writeln!(f, "  {sign} {name}: {verb}")?,
+    }
+    resource.changes().iter().try_for_each(|change| writeln!(f, "      {}", Printable(change)))?;
+    resource.known_after_apply().iter().try_for_each(|why| writeln!(f, "      (known after apply: {})", Printable(why)))
+}
+
+impl Serialize for ManifestPlan<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let objects = self.objects().map(|(object, plan)| {
+            let resources = plan.into_iter().flat_map(Plan::resources).map(resource_json);
+            let remarks = plan.into_iter().flat_map(Plan::remarks).map(Error::to_string);
+            json!({
+                "object": object.name(),
+                "after": object.after(),
+                "resources": Vec::from_iter(resources),
+                "remarks": Vec::from_iter(remarks),
+                "error": plan.err().map(Error::to_string),
+            })
+        });
+        let objects = Vec::from_iter(objects);
+        json!({"hasChanges": self.has_changes(), "tally": self.tally(), "objects": objects}).serialize(serializer)
+    }
+}
+
+fn resource_json(resource: &PlannedResource) -> Value {
+    let Wording { verb, reason, .. } = Wording::of(resource.action());
+    let change =
+        |it: &Change| json!({"path": it.path(), "before": it.before(), "after": it.after(), "secret": it.is_secret()});
+    json!({
+        "id": resource.id(),
+        "action": verb,
+        "reason": reason,
+        "changes": Vec::from_iter(resource.changes().iter().map(change)),
+        "knownAfterApply": resource.known_after_apply(),
+        "after": resource.after(),
+    })
+}
