@@ -11,5 +11,6 @@ macro_rules! pages {
 
 pages! {
     simulator: "docs/simulator.md",
+    simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
 }

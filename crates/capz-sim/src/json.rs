@@ -65,6 +65,10 @@ pub(crate) fn fill(value: &mut Value, defaults: Value) -> Result<(), ArmError> {
             Some(given) if std::mem::discriminant(given) == std::mem::discriminant(&default) => {
                 fill(given, default)?;
             }
+            // Azure also reads a flag that is sent as text.
+            Some(given) if default.is_boolean() && (given == "true" || given == "false") => {
+                *given = (given == "true").into();
+            }
             Some(_) => return Err(ArmError::malformed(format!("'{name}' has the wrong type."))),
         }
     }

@@ -9,6 +9,7 @@
 //! | Connect a client | [`Simulator::transport`], [`Simulator::credential`], [`Simulator::endpoint`] |
 //! | Make something go wrong | [`Simulator::inject`], with a [`When`] and a [`Fault`] |
 //! | Act as another writer | [`Simulator::put`], [`Simulator::edit`], [`Simulator::delete`], [`Simulator::before`] |
+//! | Decide how machines fare | [`Simulator::set_room`], [`Simulator::set_boot`], [`Simulator::fail_scripts`], [`Simulator::autoscale`] |
 //! | See what Azure holds | [`Simulator::get`], [`Simulator::ids`], [`Simulator::secret`] |
 //! | See what was sent | [`Simulator::requests`], [`Simulator::writes`] |
 //! | Keep a world between runs | [`Simulator::save`], [`Simulator::restore`] |

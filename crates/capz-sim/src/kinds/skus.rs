@@ -38,6 +38,8 @@ const BURSTABLE: &[(&str, &str)] = &[
     ("LowPriorityCapable", "False"),
 ];
 
+const NO_PREMIUM: &[(&str, &str)] = &[("PremiumIO", "False")];
+
 const ARM64: &[(&str, &str)] = &[
     ("CpuArchitectureType", "Arm64"),
     ("EphemeralOSDiskSupported", "False"),
@@ -58,10 +60,13 @@ const RESTRICTED: &str = "Standard_L8s_v2";
 pub(crate) static SIZES: &[Size] = &[
     Size::new("Standard_B1s", "standardBSFamily", 1, 1, BURSTABLE),
     Size::new("Standard_B2s", "standardBSFamily", 2, 4, BURSTABLE),
-    Size::new("Standard_D1_v2", "standardDv2Family", 1, 4, &[("PremiumIO", "False")]),
+    Size::new("Standard_D1_v2", "standardDv2Family", 1, 4, NO_PREMIUM),
+    Size::new("Standard_D3", "standardDFamily", 4, 14, NO_PREMIUM),
+    Size::new("Standard_D5_v2", "standardDv2Family", 16, 56, NO_PREMIUM),
     Size::new("Standard_D2s_v3", "standardDSv3Family", 2, 8, &[]),
     Size::new("Standard_D4s_v3", "standardDSv3Family", 4, 16, &[]),
     Size::new("Standard_D8s_v3", "standardDSv3Family", 8, 32, &[]),
+    Size::new("Standard_DS1_v2", "standardDSv2Family", 1, 4, &[]),
     Size::new("Standard_DS2_v2", "standardDSv2Family", 2, 7, &[]),
     Size::new("Standard_D4ps_v5", "standardDPSv5Family", 4, 16, ARM64),
     Size::new("Standard_DC4as_v5", "standardDCASv5Family", 4, 16, CONFIDENTIAL),

@@ -11,7 +11,7 @@ use crate::{
 
 const NODE_GROUP: &str = "/subscriptions/s/resourceGroups/MC_Main_k_westeurope";
 
-fn cluster_id() -> String {
+pub(crate) fn cluster_id() -> String {
     format!("{GROUP}/providers/Microsoft.ContainerService/managedClusters/k")
 }
 
@@ -19,7 +19,7 @@ fn pool_id(name: &str) -> String {
     format!("{}/agentPools/{name}", cluster_id())
 }
 
-fn cluster(change: Value) -> Value {
+pub(crate) fn cluster(change: Value) -> Value {
     let system = json!({ "name": "a", "mode": "System", "count": 2, "scaleSetPriority": "Regular", "osDiskSizeGB": 0 });
     let base = located(json!({ "dnsPrefix": "k", "kubernetesVersion": "1.30.2", "agentPoolProfiles": [system] }));
     with(base, json!({ "identity": { "type": "SystemAssigned" }, "properties": change }))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{aks, machines, scale_sets, support::*};
 
 fn pointers(value: &Value, at: &str) -> Vec<String> {
     let below: Vec<(String, &Value)> = match value {
@@ -37,18 +37,45 @@ fn a_wrong_value_anywhere_gets_a_client_error_and_changes_nothing() {
         ),
         ("privateEndpoints/e", located(json!({ "subnet": in_subnet, "privateLinkServiceConnections": [connection] }))),
     ] {
-        let id = net(tail);
-        let before = azure.ids();
-        for pointer in pointers(&body, "") {
-            for wrong in [json!(null), json!(-1), json!("é/"), json!([[]]), json!({ "id": "/subscriptions/é" })] {
-                let mut body = body.clone();
-                *body.pointer_mut(&pointer).unwrap() = wrong;
-                match azure.put(&id, body) {
-                    Ok(_) => azure.delete(&id).unwrap(),
-                    Err(error) => assert_eq!(error.status(), 400, "{tail} at {pointer}: {error}"),
+        try_wrong_values(&azure, &net(tail), &body, &[400]);
+    }
+}
+
+#[test]
+fn a_wrong_value_in_a_machine_or_cluster_is_refused_whole_too() {
+    let (azure, vm) = machines::with_nic();
+    let refusals = [400, 404, 409];
+    try_wrong_values(&azure, &vm, &machines::vm(), &refusals);
+    azure.put(&vm, machines::vm()).unwrap();
+    try_wrong_values(&azure, &format!("{vm}/extensions/e"), &located(machines::script("true")), &refusals);
+    try_wrong_values(&azure, &scale_sets::set(), &scale_sets::uniform(1), &refusals);
+    let features = json!({
+        "aadProfile": { "managed": true },
+        "addonProfiles": { "azurepolicy": { "enabled": true } },
+        "apiServerAccessProfile": { "enablePrivateCluster": true },
+        "networkProfile": {
+            "serviceCidrs": ["10.0.0.0/16"],
+            "loadBalancerProfile": { "managedOutboundIPs": { "count": 1 } },
+        },
+    });
+    try_wrong_values(&azure, &aks::cluster_id(), &aks::cluster(features), &refusals);
+}
+
+fn try_wrong_values(azure: &Azure, id: &str, body: &Value, refusals: &[u16]) {
+    let before = azure.ids();
+    for pointer in pointers(body, "") {
+        for wrong in [json!(null), json!(-1), json!("é/"), json!([[]]), json!({ "id": "/subscriptions/é" })] {
+            let mut body = body.clone();
+            *body.pointer_mut(&pointer).unwrap() = wrong;
+            match azure.put(id, body) {
+                Ok(_) => {
+                    azure.delete(id).unwrap();
+                    let is_left_behind = |disk: &String| disk.contains("/disks/") && !before.contains(disk);
+                    azure.ids().into_iter().filter(is_left_behind).for_each(|disk| azure.delete(disk).unwrap());
                 }
-                assert_eq!(azure.ids(), before, "{tail} at {pointer}");
+                Err(error) => assert!(refusals.contains(&error.status()), "{id} at {pointer}: {error}"),
             }
+            assert_eq!(azure.ids(), before, "{id} at {pointer}");
         }
     }
 }

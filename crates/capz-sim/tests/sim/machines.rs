@@ -41,14 +41,14 @@ pub(crate) fn script(command: &str) -> Value {
 }
 
 /// With the NIC `n`, and the ID of a VM that can use it.
-fn with_nic() -> (Azure, String) {
+pub(crate) fn with_nic() -> (Azure, String) {
     let azure = Azure::with_subnet();
     let configuration = json!({ "name": "c", "properties": { "subnet": to("virtualNetworks/v/subnets/a") } });
     azure.put(net("networkInterfaces/n"), located(json!({ "ipConfigurations": [configuration] }))).unwrap();
     (azure, compute("virtualMachines/m"))
 }
 
-fn vm() -> Value {
+pub(crate) fn vm() -> Value {
     located(json!({
         "hardwareProfile": { "vmSize": "Standard_D2s_v3" },
         "networkProfile": { "networkInterfaces": [to("networkInterfaces/n")] },
@@ -56,7 +56,9 @@ fn vm() -> Value {
         "storageProfile": {
             "imageReference": image("latest"),
             "osDisk": { "name": "os", "createOption": "FromImage" },
-            "dataDisks": [{ "name": "data", "lun": 0, "createOption": "Empty", "diskSizeGB": 8, "deleteOption": "Delete" }],
+            "dataDisks": [
+                { "name": "data", "lun": 0, "createOption": "Empty", "diskSizeGB": 8, "deleteOption": "Delete" },
+            ],
         },
     }))
 }

@@ -10,7 +10,7 @@ use crate::{
     support::*,
 };
 
-fn set() -> String {
+pub(crate) fn set() -> String {
     compute("virtualMachineScaleSets/s")
 }
 
@@ -25,7 +25,7 @@ fn network(pools: &[Value]) -> Value {
     json!({ "networkProfile": { "networkInterfaceConfigurations": [{ "name": "nic", "properties": interface }] } })
 }
 
-fn uniform(capacity: usize) -> Value {
+pub(crate) fn uniform(capacity: usize) -> Value {
     let machine = json!({
         "osProfile": { "computerNamePrefix": "s", "adminUsername": "capi", "adminPassword": "p", "customData": "b25l" },
         "storageProfile": { "imageReference": image("1.0.0") },

@@ -147,7 +147,12 @@ fn prepare(world: &mut World, write: &mut Write<'_>) -> Checked {
     match write.body.pointer_mut("/properties/autoScalerProfile") {
         Some(profile) => json::fill(
             profile,
-            json!({ "expander": "random", "scan-interval": "10s", "scale-down-unneeded-time": "10m", "max-node-provision-time": "15m" }),
+            json!({
+                "expander": "random",
+                "scan-interval": "10s",
+                "scale-down-unneeded-time": "10m",
+                "max-node-provision-time": "15m",
+            }),
         ),
         None => Ok(()),
     }

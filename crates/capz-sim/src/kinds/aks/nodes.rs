@@ -80,7 +80,7 @@ pub(super) fn provide(world: &mut World, id: &Id, operation: &Operation) -> Chec
             "upgradePolicy": { "mode": "Manual" },
             "overprovision": false,
             "virtualMachineProfile": {
-                "osProfile": { "computerNamePrefix": set.name(), "adminUsername": "azureuser", "adminPassword": "unused" },
+                "osProfile": { "computerNamePrefix": set.name(), "adminUsername": "azureuser", "adminPassword": "-" },
                 "storageProfile": {
                     "imageReference": { "sharedGalleryImageId": "/SharedGalleries/AKS/Images/node/Versions/latest" },
                     "osDisk": { "osType": properties["osType"] },

@@ -4,9 +4,10 @@
 //! itself implies, and must get the recorded status, polling headers, error code, progress and
 //! `Retry-After`.
 //!
-//! To cover another provider, take it off [`NOT_MODELLED`], and give [`stage`] a template for each of
+//! To cover another provider, give [`stage`] a template for each of
 //! its kinds and a cause for each of its recorded errors.
 
+mod compute;
 mod stage;
 mod story;
 
@@ -21,16 +22,30 @@ use self::{
 use crate::support::{Answer, Azure, wait};
 
 /// Stories whose kind starts with one of these are skipped.
-const NOT_MODELLED: &[&str] = &["Microsoft.Compute/", "Microsoft.ContainerService/", "Microsoft.Resources/deployments"];
+const NOT_MODELLED: &[&str] = &["Microsoft.Resources/deployments"];
 
 /// Where the simulator knowingly differs: story, exchange (from 0) and reason. Each must still differ.
 const KNOWN_DIFFERENCES: &[(&str, usize, &str)] = &[
-    ("nic-delete-in-use-400", 0, "staging it takes a VM"),
+    ("cluster-create-aborted", 2, "the answer to an abort has no body"),
+    ("cluster-create-aborted", 5, "its `Location` ends in 200, not 204"),
+    ("cluster-put-500-then-accepted", 0, "nothing fails by itself"),
+    ("cluster-put-500-then-accepted", 1, "the first PUT has made the cluster"),
+    ("cluster-quota-409", 0, "there is no quota on clusters, and the request's body was not recorded"),
+    ("cluster-succeeded-with-error", 5, "only a cluster's DELETE has an error beside `Succeeded`"),
     ("nic-delete-in-use-400", 1, "Azure answers a NIC's DELETE with 200 or 202; we always give 200"),
+    ("poll-503-html", 3, "nothing fails by itself"),
     ("role-assignment-forbidden-403", 0, "every caller has every right"),
+    ("vm-create", 1, POLL_DELAY),
+    ("vm-extension-agent-silent", 3, "a VM's agent always answers"),
+    ("vmss-create-failed", 1, "images are not modelled, so none is too large for its disk"),
+    ("vmss-uniform-create", 2, POLL_DELAY),
+    ("vmss-uniform-delete", 1, POLL_DELAY),
+    ("vmss-uniform-update", 1, POLL_DELAY),
     ("vnet-delete-in-use-400", 4, "a garbled URL gets a 404 in JSON, not in HTML"),
     ("vnet-quota-400", 0, "there is no quota on vnets, and the request's body was not recorded"),
 ];
+
+const POLL_DELAY: &str = "Compute varies the `Retry-After` of a poll; we always give 30";
 
 /// What is compared.
 #[derive(Debug, PartialEq)]
@@ -55,6 +70,10 @@ impl Gist {
         if answer.cause() == "RetryableErrorDueToAnotherOperation" {
             (gist.status, gist.code) = (409, "AnotherOperationInProgress".into());
         }
+        // AKS words its progress freely, and may add an error that means nothing yet.
+        if answer.body.get("startTime").is_some() && answer.is_running() {
+            (gist.progress, gist.code) = ("InProgress".into(), String::new());
+        }
         gist
     }
 }
@@ -64,17 +83,17 @@ const POLLING_HEADERS: [&str; 2] = ["azure-asyncoperation", "location"];
 /// The exchanges that differ, with how.
 async fn replay(story: &Story) -> Vec<(usize, String)> {
     let mut stage = Stage::new(Azure::on(Simulator::new()), story);
-    let mut our_urls = HashMap::<&str, String>::new();
+    let mut our_urls = HashMap::<_, String>::new();
     let mut differences = Vec::new();
     for (index, exchange) in story.exchanges.iter().enumerate() {
         let recorded = exchange.answer();
         let ours = if exchange.is_poll() {
-            let Some(url) = our_urls.get(story::without_query(&exchange.url)) else {
+            let Some(url) = our_urls.get(&story::monitor(&exchange.url)) else {
                 differences.push((index, "the simulator gave no such polling URL".into()));
                 continue;
             };
             stage.prepare_poll(&recorded);
-            if !recorded.is_running() {
+            if !recorded.is_running() && recorded.status < 500 {
                 wait(3600).await;
             }
             stage.azure.read(url).await
@@ -84,7 +103,7 @@ async fn replay(story: &Story) -> Vec<(usize, String)> {
         };
         for name in POLLING_HEADERS {
             if let Some((theirs, ours)) = exchange.headers.get(name).zip(ours.header(name)) {
-                our_urls.insert(story::without_query(theirs), ours.to_owned());
+                our_urls.insert(story::monitor(theirs), ours.to_owned());
             }
         }
         let (expected, got) = (Gist::of(&recorded), Gist::of(&ours));

@@ -13,17 +13,17 @@ use crate::support::{Answer, Azure, wait};
 
 pub(super) struct Stage<'a> {
     pub(super) azure: Azure,
-    story: &'a Story,
+    pub(super) story: &'a Story,
     /// What the story has touched, and so is no longer ours to make.
     touched: HashSet<String>,
     /// What was made to cause a refusal, and must go before the story succeeds.
-    obstacles: Vec<String>,
+    pub(super) obstacles: Vec<String>,
     vnets: u8,
     subnets: u8,
 }
 
 /// The resource or group above `id`, or the subscription.
-fn parent(id: &str) -> String {
+pub(super) fn parent(id: &str) -> String {
     let mut segments: Vec<_> = id.split('/').collect();
     segments.truncate(segments.len() - 1 - segments.len() % 2);
     if segments.len() > 2 && segments[segments.len() - 2] == "providers" {
@@ -32,21 +32,23 @@ fn parent(id: &str) -> String {
     segments.join("/")
 }
 
-fn group(id: &str) -> String {
+pub(super) fn group(id: &str) -> String {
     id.split('/').take(5).collect::<Vec<_>>().join("/")
 }
 
-fn collection(id: &str) -> String {
+pub(super) fn collection(id: &str) -> String {
     id.rsplit('/').nth(1).unwrap_or_default().to_lowercase()
 }
 
-fn network(near: &str, tail: &str) -> String {
+pub(super) fn network(near: &str, tail: &str) -> String {
     format!("{}/providers/Microsoft.Network/{tail}", group(near))
 }
 
 /// The IDs that a body names, other than `own` and its parts.
 fn references(body: &Value, own: &str) -> Vec<String> {
     match body {
+        // AKS makes its node group by itself.
+        Value::String(id) if id.contains("/MC_") => Vec::new(),
         Value::String(id) if id.contains("/resourceGroups/") && !id.starts_with(own) => vec![id.clone()],
         Value::Array(items) => items.iter().flat_map(|item| references(item, own)).collect(),
         Value::Object(members) => members.values().flat_map(|member| references(member, own)).collect(),
@@ -62,7 +64,8 @@ impl<'a> Stage<'a> {
     pub(super) async fn prepare(&mut self, exchange: &Exchange) {
         let (id, recorded) = (exchange.path(), exchange.answer());
         let ending = self.story.ending_of(exchange);
-        let overlaps = ending.code() == "Canceled" || exchange.method == "GET" && recorded.is_running();
+        let overlaps =
+            ending.code() == "Canceled" || id.ends_with("/abort") || exchange.method == "GET" && recorded.is_running();
         if !overlaps {
             wait(3600).await;
         }
@@ -76,7 +79,6 @@ impl<'a> Stage<'a> {
             _ if recorded.status == 404 && !recorded.body.is_object() => return,
             _ => self.seed(&parent(id)),
         }
-        references(&exchange.request_body, id).iter().for_each(|named| self.seed(named));
         let existed = match exchange.method.as_str() {
             "PUT" => recorded.status == 200 || ending.code() == "PreconditionFailed",
             _ => !matches!(recorded.status, 204 | 404),
@@ -84,6 +86,7 @@ impl<'a> Stage<'a> {
         if existed {
             self.seed_like(id, exchange);
         }
+        references(&exchange.request_body, id).iter().for_each(|named| self.seed(named));
         if recorded.status < 300 {
             self.touched.insert(id.to_lowercase());
         }
@@ -154,7 +157,7 @@ impl<'a> Stage<'a> {
             "ExpiredAuthenticationToken" => {
                 self.azure.token = self.azure.credential().get_token(&[], None).await.unwrap().token.secret().into();
             }
-            _ => {}
+            _ => self.compute_cause(code, exchange).await,
         }
     }
 
@@ -175,6 +178,9 @@ impl<'a> Stage<'a> {
 
     /// Makes the resource of an exchange, as much like the recorded one as the exchange allows.
     fn seed_like(&mut self, id: &str, exchange: &Exchange) {
+        if let Some(body) = self.compute_likeness(id, exchange).filter(|_| self.needs(id)) {
+            return self.put(id, body);
+        }
         let known = [&exchange.request_body, &exchange.body].into_iter().find(|body| body.get("location").is_some());
         match known.filter(|_| self.needs(id)).cloned() {
             Some(mut body) => {
@@ -190,13 +196,18 @@ impl<'a> Stage<'a> {
             return;
         }
         self.seed(&parent(id));
+        // An instance comes with its scale set.
+        if id.contains("ScaleSets/") && collection(id) == "virtualmachines" {
+            return;
+        }
         let mut body = self.template(id);
-        if collection(id) == "frontendipconfigurations" {
+        let list = ["frontendIPConfigurations", "inboundNatPools"]
+            .into_iter()
+            .find(|list| list.to_lowercase() == collection(id));
+        if let Some(list) = list {
             body["name"] = id.rsplit('/').next().into();
-            self.seed(&network(id, "publicIPAddresses/spare"));
-            self.azure
-                .edit(parent(id), |balancer| balancer["properties"]["frontendIPConfigurations"] = json!([body]))
-                .unwrap();
+            references(&body, id).iter().for_each(|named| self.seed(named));
+            self.azure.edit(parent(id), |balancer| balancer["properties"][list] = json!([body])).unwrap();
         } else {
             self.put(id, body);
         }
@@ -209,6 +220,9 @@ impl<'a> Stage<'a> {
 
     /// The least that a resource of this kind needs.
     fn template(&mut self, id: &str) -> Value {
+        if let Some(body) = self.compute_template(id) {
+            return body;
+        }
         let to = |tail| json!({ "id": network(id, tail) });
         let subnet = json!({ "id": spare_subnet(id) });
         let mut body = json!({ "location": self.story.location() });
@@ -237,6 +251,13 @@ impl<'a> Stage<'a> {
                 let frontend = format!("{}/frontendIPConfigurations/spare", parent(id));
                 json!({ "frontendIPConfiguration": { "id": frontend }, "frontendPort": 22, "backendPort": 22 })
             }
+            "inboundnatpools" => json!({
+                "frontendIPConfiguration": { "id": format!("{}/frontendIPConfigurations/spare", parent(id)) },
+                "protocol": "Tcp",
+                "frontendPortRangeStart": 50_000,
+                "frontendPortRangeEnd": 50_099,
+                "backendPort": 22,
+            }),
             "networkinterfaces" => {
                 json!({ "ipConfigurations": [{ "name": "main", "properties": { "subnet": subnet } }] })
             }
@@ -260,6 +281,6 @@ impl<'a> Stage<'a> {
     }
 }
 
-fn spare_subnet(near: &str) -> String {
+pub(super) fn spare_subnet(near: &str) -> String {
     network(near, "virtualNetworks/spare/subnets/spare")
 }

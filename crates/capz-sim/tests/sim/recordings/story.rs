@@ -24,7 +24,12 @@ pub(super) struct Exchange {
     pub(super) body: Value,
 }
 
-pub(super) fn without_query(url: &str) -> &str {
+/// What identifies a polling URL. Compute's two differ only in their query.
+pub(super) fn monitor(url: &str) -> (&str, bool) {
+    (without_query(url), url.contains("monitor=true"))
+}
+
+fn without_query(url: &str) -> &str {
     url.split('?').next().unwrap()
 }
 
@@ -32,7 +37,7 @@ impl Story {
     /// The last poll of the operation that an exchange began, or else its own answer.
     pub(super) fn ending_of(&self, exchange: &Exchange) -> Answer {
         let url = super::POLLING_HEADERS.iter().find_map(|name| exchange.headers.get(*name));
-        let polls_it = |poll: &&Exchange| url.is_some_and(|url| without_query(url) == without_query(&poll.url));
+        let polls_it = |poll: &&Exchange| url.is_some_and(|url| monitor(url) == monitor(&poll.url));
         self.exchanges.iter().rfind(polls_it).unwrap_or(exchange).answer()
     }
 
