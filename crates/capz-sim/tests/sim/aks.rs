@@ -189,7 +189,7 @@ async fn the_last_system_pool_stays_until_another_is_up() {
 }
 
 #[test]
-fn a_cluster_holds_the_subnet_of_its_pools() {
+fn a_cluster_holds_the_subnet_of_its_pools_but_not_the_group_that_both_are_in() {
     let azure = Azure::with_subnet();
     let subnet = net("virtualNetworks/v/subnets/a");
     let pools = json!([{ "name": "a", "mode": "System", "count": 1, "vnetSubnetID": subnet }]);
@@ -198,8 +198,8 @@ fn a_cluster_holds_the_subnet_of_its_pools() {
     let network = json!({ "networkProfile": { "serviceCidr": "172.16.0.0/16", "dnsServiceIP": "172.16.0.10" } });
     azure.put(cluster_id(), with(body, properties(network))).unwrap();
     assert_eq!(azure.delete(&subnet).unwrap_err().code(), "InUseSubnetCannotBeDeleted");
-    azure.delete(cluster_id()).unwrap();
-    azure.delete(&subnet).unwrap();
+    azure.delete(GROUP).unwrap();
+    assert_eq!(azure.ids(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]

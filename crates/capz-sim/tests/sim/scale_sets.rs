@@ -102,6 +102,13 @@ fn instances_keep_the_model_and_custom_data_that_they_booted_with() {
 }
 
 #[test]
+fn only_a_uniform_set_can_have_an_identity_of_its_own() {
+    let (azure, own) = (Azure::with_subnet(), json!({ "identity": { "type": "SystemAssigned" } }));
+    assert_eq!(azure.refusal(&set(), with(flexible(1), own.clone())), "InvalidParameter");
+    assert!(azure.put(set(), with(uniform(1), own)).unwrap()["identity"]["principalId"].is_string());
+}
+
+#[test]
 fn at_most_ten_models_are_in_use() {
     let azure = holding(uniform(1));
     let next = |n: usize| with(uniform(n), profile(json!({ "osProfile": { "customData": format!("{n:04}") } })));

@@ -93,6 +93,11 @@ pub(super) fn provide(world: &mut World, id: &Id, operation: &Operation) -> Chec
     });
     json::set(&mut body, "/tags/aks-managed-poolName", id.name());
     put(world, &set, body)?;
+    // The pool holds the subnet for its nodes, so that a group can be deleted with both in it.
+    let nodes = world.members(&set.join("virtualMachines")).map(|node| node.id.clone());
+    for holder in nodes.chain([set.clone()]).collect::<Vec<_>>() {
+        world.amend(&holder, |holder| holder.links.clear());
+    }
     if is_new && operation.started < world.now() {
         let from = world.now().saturating_add(world.settings.operation_time.unwrap_or(LISTING_LAG));
         world.amend(&set, |set| set.notes["listedFrom"] = from.as_secs().into());

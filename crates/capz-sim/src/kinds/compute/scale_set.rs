@@ -132,6 +132,9 @@ fn complete(world: &mut World, write: &mut Write<'_>) -> Checked {
         if properties.get("overprovision").is_some() || properties.get("platformFaultDomainCount").is_none() {
             return Err(invalid("orchestrationMode", "Flexible needs platformFaultDomainCount, and no overprovision"));
         }
+        if write.text("/identity/type").starts_with("SystemAssigned") {
+            return Err(invalid("identity", "a Flexible scale set can have only user-assigned identities"));
+        }
         json!({ "singlePlacementGroup": false, "upgradePolicy": { "mode": "Manual" } })
     } else {
         if properties.get("upgradePolicy").is_none() {
