@@ -13,4 +13,5 @@ pages! {
     simulator: "docs/simulator.md",
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
+    azure: "docs/azure.md",
 }
