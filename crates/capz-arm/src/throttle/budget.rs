@@ -119,7 +119,9 @@ impl Budget {
         // A write that went through is not sent again, so a turn only spares a burst further wake-ups.
         let belongs_to_turn =
             demand.kind == Kind::Read || ticket.is_some_and(|ticket| ticket.due <= now + self.time_for(self.reserve));
-        let due = ticket.filter(|ticket| ticket.due <= now);
+        // A burst of writes comes back at its earliest time, and then arrives in any order.
+        let leeway = if demand.kind == Kind::Read { 0.0 } else { self.reserve / 4.0 };
+        let due = ticket.filter(|ticket| ticket.due <= now + self.time_for(leeway));
 
         if due.is_some_and(|ticket| leaves(if ticket.was_passed_over { 0.5 } else { 1.0 })) {
             Some(Claim::Ticket)

@@ -115,7 +115,8 @@ const CODES: &[(ErrorKind, &[&str])] = &[
         ],
     ),
     (ErrorKind::Unavailable, &["internalexecutionerror", "internaloperationerror", "internalservererror"]),
-    (ErrorKind::Conflict, &["preconditionfailed"]),
+    // Two machines can pick the same free port, and the loser only has to look again.
+    (ErrorKind::Conflict, &["preconditionfailed", "rulesusesamefrontendportandprotocol"]),
     (
         ErrorKind::NotFound,
         &["invalidresourcereference", "parentresourcenotfound", "principalnotfound", "resourcegroupnotfound"],
@@ -220,6 +221,7 @@ mod tests {
             (None, "ZonalAllocationFailed", "", Capacity),
             (None, "OverconstrainedZonalAllocationRequest", "", Capacity),
             (None, "PreconditionFailed", "", Conflict),
+            (Some(400), "RulesUseSameFrontendPortAndProtocol", "", Conflict),
             (Some(401), "ExpiredAuthenticationToken", "", Unauthenticated),
             (Some(403), "AuthorizationFailed", "", Forbidden),
             (Some(403), "RequestDisallowedByPolicy", "", Rejected),
