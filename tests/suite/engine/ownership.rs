@@ -160,3 +160,17 @@ async fn a_graph_with_a_duplicate_or_a_cycle_is_refused_before_any_write() {
         assert_eq!(host.azure.requests().len(), 0);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_can_count_on_the_deletes_of_another_scope() {
+    let (mut host, outer) = (Host::new(), scope([group()]));
+    let (mut other, inner) = (host.sibling(), Plain { owner: Owner::new("demo", "inner"), ..scope([table()]) });
+    host.converge(&outer).await;
+    other.converge(&inner).await;
+    let first = other.reconciler.plan_delete(&inner, &other.state().await).await.unwrap();
+    for (earlier, expected) in [(&[][..], "retain"), (&[&first], "delete")] {
+        let plan =
+            host.reconciler.plan_after(earlier, &outer, &host.state().await, capz::Purpose::Delete).await.unwrap();
+        assert!(plan.to_string().contains(&format!("resourceGroups/demo: {expected}")), "{plan}");
+    }
+}

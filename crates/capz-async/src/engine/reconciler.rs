@@ -131,12 +131,24 @@ impl Reconciler {
 
     /// What [`apply`](Self::apply) would do. It only reads.
     pub async fn plan(&self, scope: &dyn Scope, state: &State) -> Result<Plan> {
-        Pass::preview(self, scope, Purpose::Apply, state).await
+        self.plan_after(&[], scope, state, Purpose::Apply).await
     }
 
     /// What [`delete`](Self::delete) would do. It only reads.
     pub async fn plan_delete(&self, scope: &dyn Scope, state: &State) -> Result<Plan> {
-        Pass::preview(self, scope, Purpose::Delete, state).await
+        self.plan_after(&[], scope, state, Purpose::Delete).await
+    }
+
+    /// A plan that takes the `earlier` plans of other scopes as carried out. A cluster's group is
+    /// then empty once its machines are planned to go, and is shown as deleted.
+    pub async fn plan_after(
+        &self,
+        earlier: &[&Plan],
+        scope: &dyn Scope,
+        state: &State,
+        purpose: Purpose,
+    ) -> Result<Plan> {
+        Pass::preview(self, scope, purpose, state, earlier).await
     }
 
     pub(super) async fn pass(&self, scope: &dyn Scope, purpose: Purpose, store: &mut dyn Store) -> Report {

@@ -186,8 +186,13 @@ impl Inquiry<'_> {
             held.extend(self.contents(resource, contents).await.map_err(|error| self.read_failed(error))?);
         }
         // Lists lag both ways: they show what we have just deleted, and can lack what we know is there.
-        let is_gone = |id: ResourceId| self.view.state.record(&id).is_some_and(|it| it.mark == Some(Mark::Gone));
+        let is_marked_gone = |id: &ResourceId| self.view.state.record(id).is_some_and(|it| it.mark == Some(Mark::Gone));
+        let is_gone = |id: ResourceId| is_marked_gone(&id) || id.ancestors().any(|id| is_marked_gone(&id));
         held.retain(|entry| !entry.id().is_some_and(is_gone));
+        if self.circumstances.is_preview {
+            // Such as a private endpoint's interface. A plan must not understate a delete.
+            held.retain(|entry| !entry.text("managedBy").and_then(|id| id.parse().ok()).is_some_and(is_gone));
+        }
         let mut names: Vec<_> =
             held.iter().map(|it| it.text("id").or(it.text("name")).unwrap_or("?").to_owned()).collect();
         let unlisted = known.iter().filter(|id| !held.iter().any(|entry| entry.id().as_ref() == Some(id)));

@@ -275,10 +275,7 @@ impl Inquiry<'_> {
     /// Asks the spec with all that it declared. One that could not be fingerprinted blind is now.
     async fn desired_now(&mut self, spec: &dyn ResourceSpec, existing: Option<&Resource>) -> Flow<Desired> {
         let cx = self.context(existing).await.map_err(|error| self.read_failed(error))?;
-        let desired = self.desired(spec, &cx).map_err(|error| {
-            self.notes.awaits_upstream = error.kind() == ErrorKind::Unfinished;
-            self.refuse(error)
-        })?;
+        let desired = self.desired(spec, &cx).map_err(|error| self.refuse(error))?;
         if self.fingerprint.is_none() {
             self.fingerprint = Some(self.fingerprint_of(&desired));
         }

@@ -2,8 +2,12 @@
 
 use super::{Pass, Slot};
 use crate::{
-    Action, ErrorKind, Outcome, Plan, PlannedResource, Purpose, Result, Scope, State, Survey,
-    engine::{Reconciler, inquiry::Order, layout::Node},
+    Action, Descriptor, ErrorKind, Outcome, Plan, PlannedResource, Purpose, Result, Scope, State, Survey,
+    engine::{
+        Reconciler,
+        inquiry::Order,
+        layout::{Node, Role},
+    },
     state::{Claim, Ending, Mark, Record, Verb},
 };
 
@@ -13,6 +17,7 @@ impl<'a> Pass<'a> {
         scope: &'a dyn Scope,
         purpose: Purpose,
         state: &State,
+        earlier: &[&Plan],
     ) -> Result<Plan> {
         let mut pass = Self::new(reconciler, scope.owner(), purpose, state.clone())?;
         // A plan goes by what Azure holds now, whatever was due or under way at the last save.
@@ -29,7 +34,18 @@ impl<'a> Pass<'a> {
             graph => graph?,
         };
         let nodes = pass.take_up(&graph)?;
+        let elsewhere = earlier.iter().flat_map(|plan| plan.resources());
+        for deleted in elsewhere.clone().filter(|it| matches!(it.action, Action::Delete)) {
+            let profile = Descriptor::new(&deleted.id, "").profile;
+            pass.state.put(Record { mark: Some(Mark::Gone), ..Record::new(profile) });
+        }
         let mut slots: Vec<_> = nodes.iter().map(|_| Slot::default()).collect();
+        for (node, slot) in nodes.iter().zip(&mut slots).filter(|(node, _)| matches!(node.member.role, Role::Observed))
+        {
+            if elsewhere.clone().any(|it| it.id == *node.id() && matches!(it.action, Action::Create)) {
+                slot.outcome = Some(Outcome::Unmanaged);
+            }
+        }
         pass.work(&nodes, &mut slots, &graph.gates).await?;
         let resources =
             nodes.iter().zip(slots).map(|(node, slot)| planned(&nodes, node, slot)).collect::<Result<_>>()?;
@@ -61,7 +77,7 @@ fn planned(nodes: &[Node<'_>], node: &Node<'_>, Slot { outcome, notes, planned, 
     let mut known_after_apply = None;
     let action = match (planned, outcome) {
         (Some(action), _) => action,
-        (_, Some(Outcome::Pending(pending))) if notes.awaits_upstream && is_absent => {
+        (_, Some(Outcome::Pending(pending))) if node.is_wanted() && is_absent => {
             known_after_apply = Some(pending.to_string());
             Action::Create
         }

@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use super::{Pass, Slot};
 use crate::{
-    Error, Outcome, Pending, Purpose, Report, ResourceId, ResourceReport, Scope,
+    Error, Outcome, Pending, Purpose, Report, ResourceReport, Scope,
     engine::{
         Reconciler, backoff,
         layout::{Node, Role},
@@ -45,22 +45,27 @@ impl Pass<'_> {
     }
 
     pub(super) fn tidy(&mut self, nodes: &[Node<'_>], slots: &[Slot], remarks: &[Outcome]) {
-        let is_observed = |node: &Node<'_>| self.reconciler.policies.of(node.id()).management == Management::Observe;
         let unwanted = || nodes.iter().zip(slots).filter(|(node, _)| !node.is_wanted());
-        // Records go together, since one that stays may be what keeps another.
-        if unwanted().all(|(_, slot)| slot.is_done()) {
-            if self.purpose == Purpose::Delete && remarks.is_empty() {
-                return self.state.clear();
+        let unfinished: Vec<_> = unwanted().filter(|(_, slot)| !slot.is_done()).map(|(node, _)| node.id()).collect();
+        if self.purpose == Purpose::Delete && unfinished.is_empty() && remarks.is_empty() {
+            return self.state.clear();
+        }
+        for (orphan, slot) in unwanted().filter(|(node, _)| !matches!(node.member.role, Role::Dismissed)) {
+            let is_spent = match slot.outcome {
+                _ if self.reconciler.policies.of(orphan.id()).management == Management::Observe => false,
+                // A container's listing may lag, and only this record says that the entry is gone.
+                Some(Outcome::Deleted) => !unfinished.iter().any(|container| orphan.id().is_under(container)),
+                // One that stays may be what keeps another.
+                _ => unfinished.is_empty(),
+            };
+            if is_spent {
+                self.state.remove(orphan.id());
             }
-            let orphans =
-                unwanted().filter(|(node, _)| !matches!(node.member.role, Role::Dismissed) && !is_observed(node));
-            orphans.for_each(|(orphan, _)| self.state.remove(orphan.id()));
-            for Node { member, .. } in nodes {
-                let is_spent = |id: &&ResourceId| self.state.record(id).is_none();
-                let spent: Vec<_> = member.former_upstream.iter().filter(is_spent).collect();
-                if let Some(record) = self.state.record_mut(member.descriptor.id()) {
-                    record.profile.after.retain(|id| !spent.contains(&id));
-                }
+        }
+        for Node { member, .. } in nodes {
+            let spent: Vec<_> = member.former_upstream.iter().filter(|id| self.state.record(id).is_none()).collect();
+            if let Some(record) = self.state.record_mut(member.descriptor.id()) {
+                record.profile.after.retain(|id| !spent.contains(&id));
             }
         }
         let is_pending = slots.iter().any(|slot| matches!(slot.outcome, Some(Outcome::Pending(_))));
