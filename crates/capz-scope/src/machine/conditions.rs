@@ -1,10 +1,14 @@
 //! The conditions that say more than the engine can: the VM's true state, its identities and its bootstrap.
 
-use capz_async::{Activity, ErrorKind, Outcome, Purpose, Report, ResourceReport};
+use capz_async::{Activity, Error, ErrorKind, Outcome, Purpose, Report, Resource, ResourceId, ResourceReport};
 use capz_conditions::{Condition, ConditionType, Reason, Severity};
 use capz_services::compute::{Architecture, Extension, Identity, VirtualMachine};
 
-use super::{MachineScope, decisions::Awaited, graph::SettledAvailabilitySet};
+use super::{
+    MachineScope,
+    decisions::Awaited,
+    graph::{Findings, vm_in},
+};
 
 pub(super) fn of(scope: &MachineScope, report: &Report) -> Vec<Condition> {
     let vm = report.get(scope.vm_id());
@@ -15,7 +19,7 @@ pub(super) fn of(scope: &MachineScope, report: &Report) -> Vec<Condition> {
             is_deleting.then(|| renamed(report, ConditionType::VM_RUNNING, Reason::VM_DELETING)).flatten(),
         );
     }
-    let set = report.output::<SettledAvailabilitySet>();
+    let set = report.output::<Findings>().filter(|findings| findings.has_settled_set);
     let conditions = [
         not_started(scope, report).or_else(|| vm_running(vm?, report)),
         identities_ready(&scope.layout.identity, vm, report),
@@ -41,7 +45,7 @@ fn not_started(scope: &MachineScope, report: &Report) -> Option<Condition> {
 fn vm_running(vm: &ResourceReport, report: &Report) -> Option<Condition> {
     let rename = |reason| renamed(report, ConditionType::VM_RUNNING, reason);
     match vm.outcome() {
-        Outcome::Failed(_) if reads_failed(vm) => rename(Reason::VM_PROVISION_FAILED),
+        Outcome::Failed(error) if has_failed(vm_in(report, vm.id()), error) => rename(Reason::VM_PROVISION_FAILED),
         Outcome::Pending(pending) if pending.activity() == Activity::Creating => rename(Reason::VM_CREATING),
         Outcome::Pending(pending) if pending.activity() == Activity::Updating => rename(Reason::VM_UPDATING),
         Outcome::Ready | Outcome::Unmanaged => {
@@ -62,25 +66,30 @@ fn vm_running(vm: &ResourceReport, report: &Report) -> Option<Condition> {
 fn identities_ready(identity: &Identity, vm: Option<&ResourceReport>, report: &Report) -> Option<Condition> {
     let (kind, now) = (ConditionType::VM_IDENTITIES_READY, report.finished_at());
     let vm = vm.filter(|_| matches!(identity, Identity::UserAssigned(_)))?;
-    let missing = match (vm.resource(), vm.outcome()) {
-        (Some(body), _) => identity.missing_from(body),
+    let missing: Vec<_> = match (vm_in(report, vm.id()), vm.outcome()) {
+        (Some(body), _) => identity.missing_from(body).into_iter().map(ResourceId::name).collect(),
         // It matched its spec when it was last read.
         (None, Outcome::Ready) => Vec::new(),
-        (None, _) => return None,
+        // The pass that sends a write keeps its reasons, but not the body.
+        (None, _) => {
+            let added = vm.changes().iter().filter(|change| change.after().is_some());
+            let ids = added.filter_map(|change| change.path().strip_prefix("identity.userAssignedIdentities."));
+            Some(ids.filter_map(|id| id.rsplit('/').next()).collect::<Vec<_>>()).filter(|names| !names.is_empty())?
+        }
     };
     if missing.is_empty() {
         return Some(Condition::met(kind, now));
     }
-    let names: Vec<_> = missing.iter().map(|id| id.name()).collect();
+
     let condition = Condition::unmet(kind, Reason::USER_ASSIGNED_IDENTITY_MISSING, Severity::Warning, now);
-    Some(condition.with_message(format!("the VM lacks {}", names.join(", "))))
+    Some(condition.with_message(format!("the VM lacks {}", missing.join(", "))))
 }
 
 fn bootstrap_succeeded(scope: &MachineScope, report: &Report) -> Option<Condition> {
     let name = Extension::bootstrap(scope.layout.profile.os_disk.os_type, Architecture::default()).name;
     let extension = report.get(&scope.vm_id().child("extensions", &name).ok()?)?;
     let reason = match extension.outcome() {
-        Outcome::Failed(_) if reads_failed(extension) => Reason::BOOTSTRAP_FAILED,
+        Outcome::Failed(error) if has_failed(extension.resource(), error) => Reason::BOOTSTRAP_FAILED,
         Outcome::Pending(pending) if matches!(pending.activity(), Activity::Creating | Activity::Updating) => {
             Reason::BOOTSTRAP_IN_PROGRESS
         }
@@ -90,12 +99,9 @@ fn bootstrap_succeeded(scope: &MachineScope, report: &Report) -> Option<Conditio
 }
 
 /// Whether the resource itself has failed, rather than a request for it.
-fn reads_failed(part: &ResourceReport) -> bool {
-    match (part.resource(), part.outcome()) {
-        (Some(body), _) => body.provisioning_state().is_failed(),
-        (None, Outcome::Failed(error)) => matches!(error.kind(), ErrorKind::ProvisioningFailed | ErrorKind::Capacity),
-        (None, _) => false,
-    }
+fn has_failed(body: Option<&Resource>, error: &Error) -> bool {
+    let by_error = matches!(error.kind(), ErrorKind::ProvisioningFailed | ErrorKind::Capacity);
+    body.map_or(by_error, |body| body.provisioning_state().is_failed())
 }
 
 /// The engine's condition, with its severity and message, under a more telling reason.

@@ -1,8 +1,8 @@
 //! Decides, pass by pass, which of a machine's resources go into its graph.
 
 use capz_async::{
-    Context, Descriptor, Desired, Error, ErrorKind, Graph, Owner, Purpose, ResourceSpec, Result, Scope, Standing,
-    Survey,
+    Context, Descriptor, Desired, Error, ErrorKind, Graph, Outcome, Owner, Purpose, Report, Resource, ResourceId,
+    ResourceSpec, Result, Scope, Standing, Survey,
 };
 use capz_services::{
     Skus, Tags,
@@ -20,8 +20,21 @@ use crate::compute;
 /// The cluster's tags as the availability set was last seen to have them.
 const SET_TAGS: &str = "availabilitySetTags";
 
-/// Tells the conditions that the VM is in an availability set which this pass did not read.
-pub(super) struct SettledAvailabilitySet;
+/// What building the graph learnt that the report would not otherwise hold.
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The VM is in an availability set that this pass did not read.
+    pub(super) has_settled_set: bool,
+    /// The VM, if its last write failed. The engine does not read it while it backs off.
+    troubled_vm: Option<Resource>,
+}
+
+/// The VM as this pass last saw it.
+pub(super) fn vm_in<'a>(report: &'a Report, id: &ResourceId) -> Option<&'a Resource> {
+    let vm = report.get(id)?;
+    let is_backing_off = matches!(vm.outcome(), Outcome::Failed(_));
+    vm.resource().or_else(|| report.output::<Findings>()?.troubled_vm.as_ref().filter(|_| is_backing_off))
+}
 
 pub(super) async fn build(scope: &MachineScope, survey: &Survey<'_>) -> Result<Graph> {
     let layout = &scope.layout;
@@ -97,6 +110,7 @@ struct Parts<'a> {
     scope: &'a MachineScope,
     decisions: Decisions,
     availability_set: Option<AvailabilitySet>,
+    findings: Findings,
     graph: Graph,
 }
 
@@ -112,7 +126,7 @@ impl<'a> Parts<'a> {
         };
         let availability_set = decisions.availability_set.as_ref().map(set).transpose()?;
         let availability_set = availability_set.map(|set| set.shared_as(cluster.owner().clone()));
-        Ok(Self { scope, decisions, availability_set, graph: Graph::new() })
+        Ok(Self { scope, decisions, availability_set, findings: Findings::default(), graph: Graph::new() })
     }
 
     /// A set cannot go or change while it holds a VM, so it is read only while the cluster's tags are ahead of it.
@@ -121,7 +135,8 @@ impl<'a> Parts<'a> {
         let wanted = self.scope.layout.cluster.placement().tags();
         let seen: Option<Tags> = survey.recall(SET_TAGS)?;
         if seen.as_ref() == Some(wanted) {
-            self.graph.keep(set.id()).set_output(SettledAvailabilitySet);
+            self.graph.keep(set.id());
+            self.findings.has_settled_set = true;
             return Ok(());
         }
         let held = survey.get(set.describe().target()).await?;
@@ -150,7 +165,9 @@ impl<'a> Parts<'a> {
         for interface in layout.interfaces.iter().map(|(interface, _)| interface.clone()) {
             graph.add(if decisions.is_accelerated { interface.accelerated_by_default() } else { interface });
         }
-        let disks = vm.disks()?;
+        // An ephemeral disk is no resource. A delete looks all the same, since asking for one may have been refused.
+        let has_os_disk = layout.profile.os_disk.diff_disk_settings.is_none() || !is_applying;
+        let disks = has_os_disk.then_some(vm.os_disk()?).into_iter().chain(vm.data_disks()?);
         let obstacle = Awaited::by(self.scope).map(Awaited::error).or_else(|| decisions::image(self.scope).err());
         graph.add(GuardedVm { vm, obstacle });
         for disk in disks {
@@ -162,11 +179,16 @@ impl<'a> Parts<'a> {
 
         let os = layout.profile.os_disk.os_type;
         let bootstrap = layout.has_bootstrap_extension.then(|| Extension::bootstrap(os, decisions.architecture));
-        let mends_vm = is_applying && has_failed_by_extension(layout, survey).await?;
+        if is_applying && survey.last_error(layout.vm.id()).is_some() {
+            self.findings.troubled_vm = survey.get(layout.vm.describe().target()).await?;
+        }
+        // A VM that failed by itself, as by finding no room, cannot take an extension.
+        let mends_vm = self.findings.troubled_vm.as_ref().is_none_or(VirtualMachine::has_failed_extension);
         for extension in layout.extensions.iter().cloned().chain(bootstrap) {
             let extension = VmExtension::new(layout.vm.id(), &layout.placement, extension)?;
             graph.add(if mends_vm { extension.even_if_vm_failed() } else { extension });
         }
+        graph.set_output(self.findings);
         Ok(self.graph)
     }
 
@@ -181,14 +203,6 @@ impl<'a> Parts<'a> {
         let vm = self.scope.zone().into_iter().fold(vm, VirtualMachine::with_zone);
         self.availability_set.iter().map(AvailabilitySet::id).fold(vm, VirtualMachine::with_availability_set)
     }
-}
-
-/// A VM that failed for any other reason, such as finding no room, cannot take an extension.
-async fn has_failed_by_extension(layout: &Layout, survey: &Survey<'_>) -> Result<bool> {
-    if survey.last_error(layout.vm.id()).is_none() {
-        return Ok(false);
-    }
-    Ok(survey.get(layout.vm.describe().target()).await?.as_ref().is_some_and(VirtualMachine::has_failed_extension))
 }
 
 /// A create that was cut short counts as ours, and may be sent again in a pass that lacks what creating needs.

@@ -1,10 +1,10 @@
 //! What a pass found out about a machine.
 
-use capz_async::{Report, Resource, ResourceId, ResourceReport};
+use capz_async::{Report, Resource, ResourceId};
 use capz_services::{ProviderId, compute::VirtualMachine, network::NetworkInterface};
 use serde::Serialize;
 
-use super::decisions::interface_ids;
+use super::{decisions::interface_ids, graph::vm_in};
 
 /// What a pass found out about a machine, for the host's status.
 ///
@@ -61,7 +61,7 @@ pub enum AddressType {
 
 impl MachineOutputs {
     pub(super) fn new(vm_id: &ResourceId, report: &Report) -> Self {
-        let Some(vm) = body(report, vm_id) else { return Self::default() };
+        let Some(vm) = vm_in(report, vm_id) else { return Self::default() };
         Self {
             ready: report.is_done() && report.conditions().is_ready(),
             provider_id: ProviderId::new(vm_id).ok(),
@@ -73,16 +73,12 @@ impl MachineOutputs {
     }
 }
 
-fn body<'a>(report: &'a Report, id: &ResourceId) -> Option<&'a Resource> {
-    report.get(id).and_then(ResourceReport::resource)
-}
-
 /// All or none, so that a host never replaces a whole list with part of one.
 fn addresses(vm_id: &ResourceId, vm: &Resource, report: &Report) -> Option<Vec<MachineAddress>> {
     let entry = |address_type, address: &dyn ToString| MachineAddress { address_type, address: address.to_string() };
     let mut addresses = vec![entry(AddressType::InternalDns, &vm_id.name())];
     for id in interface_ids(vm) {
-        let interface = body(report, &id)?;
+        let interface = report.get(&id)?.resource()?;
         let private = NetworkInterface::private_addresses(interface);
         addresses.extend(private.iter().map(|address| entry(AddressType::InternalIp, address)));
         for public_ip in NetworkInterface::public_ips(interface).filter_map(|id| report.get(&id)) {

@@ -6,7 +6,8 @@ use crate::Tags;
 
 const API_VERSION: &str = "2024-03-02";
 
-/// A disk that Azure makes along with a VM, from [`VirtualMachine::disks`](super::VirtualMachine::disks).
+/// A disk that Azure makes along with a VM, from [`VirtualMachine::os_disk`](super::VirtualMachine::os_disk)
+/// or [`data_disks`](super::VirtualMachine::data_disks).
 ///
 /// Its tags follow the VM's, and it is deleted after the VM. One that a live VM drops is kept, with its data.
 #[derive(Clone, Debug)]

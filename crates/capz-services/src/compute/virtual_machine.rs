@@ -16,7 +16,7 @@ const OS_DISK: &str = "properties.storageProfile.osDisk";
 const DATA_DISKS: &str = "properties.storageProfile.dataDisks";
 
 /// What Azure cannot change, or only by stopping the VM. Resizing restarts it, and is dealt with apart.
-const IMMUTABLE: [&str; 18] = [
+const IMMUTABLE: &[&str] = &[
     "zones",
     "plan",
     "properties.additionalCapabilities",
@@ -138,16 +138,14 @@ impl VirtualMachine {
         &self.id
     }
 
-    /// The disks that Azure makes along with it. Add them to its graph, or they outlive it.
-    pub fn disks(&self) -> Result<Vec<Disk>> {
-        // An ephemeral disk is no resource of its own.
-        let os_disk = (!self.profile.os_disk.is_ephemeral()).then_some(OS_DISK_SUFFIX);
-        let suffixes = os_disk.into_iter().chain(self.profile.data_disks.iter().map(|disk| disk.name_suffix.as_str()));
-        let disk = |suffix| {
-            let id = self.group.resource("Microsoft.Compute/disks", &self.disk_name(suffix))?;
-            Ok(Disk { id, vm: self.id.clone(), tags: self.placement.tags().clone() })
-        };
-        suffixes.map(disk).collect()
+    /// The OS disk that Azure makes along with it, unless it is ephemeral. Add it to the graph, or it outlives the VM.
+    pub fn os_disk(&self) -> Result<Disk> {
+        self.disk(OS_DISK_SUFFIX)
+    }
+
+    /// The data disks that Azure makes along with it. Add them to the graph, or they outlive the VM.
+    pub fn data_disks(&self) -> Result<Vec<Disk>> {
+        self.profile.data_disks.iter().map(|disk| self.disk(&disk.name_suffix)).collect()
     }
 
     /// The power state in a VM's body, such as `running` or `deallocated`.
@@ -161,22 +159,28 @@ impl VirtualMachine {
         vm.items("resources").iter().any(|extension| Resource::new(extension.clone()).provisioning_state().is_failed())
     }
 
+    fn disk(&self, suffix: &str) -> Result<Disk> {
+        let id = self.group.resource("Microsoft.Compute/disks", &self.disk_name(suffix))?;
+        Ok(Disk { id, vm: self.id.clone(), tags: self.placement.tags().clone() })
+    }
+
     fn disk_name(&self, suffix: &str) -> String {
         format!("{}_{suffix}", self.id.name())
     }
 
-    fn data_disks(&self, existing: Option<&Resource>) -> Value {
+    fn data_disk_entries(&self, existing: Option<&Resource>) -> Value {
         // The CSI driver attaches disks too, so a default LUN must avoid those, and must not move.
         let attached = existing.map_or(&[][..], |vm| vm.items(DATA_DISKS));
-        let taken = attached.iter().filter_map(|disk| disk["lun"].as_u64()?.try_into().ok());
-        let mut disks = data_disks_json(&self.profile.data_disks, taken);
-        for (disk, spec) in disks.iter_mut().zip(&self.profile.data_disks) {
+        let lun_of = |disk: &Value| u8::try_from(disk["lun"].as_u64()?).ok();
+        let mut specs = self.profile.data_disks.clone();
+        for spec in &mut specs {
             let name = self.disk_name(&spec.name_suffix);
-            let held = attached.iter().find(|it| it["name"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(&name)));
-            if let (Some(held), None) = (held, spec.lun) {
-                disk["lun"] = held["lun"].clone();
-            }
-            disk["name"] = name.into();
+            let is_it = |disk: &&Value| disk["name"].as_str().is_some_and(|held| held.eq_ignore_ascii_case(&name));
+            spec.lun = spec.lun.or_else(|| lun_of(attached.iter().find(is_it)?));
+        }
+        let mut disks = data_disks_json(&specs, attached.iter().filter_map(lun_of));
+        for (disk, spec) in disks.iter_mut().zip(&specs) {
+            disk["name"] = self.disk_name(&spec.name_suffix).into();
         }
         disks.into()
     }
@@ -195,7 +199,7 @@ impl VirtualMachine {
         properties["osProfile"]["computerName"] = self.id.name().into();
         properties["osProfile"]["allowExtensionOperations"] = self.allows_extensions.into();
         properties["storageProfile"]["osDisk"]["name"] = self.disk_name(OS_DISK_SUFFIX).into();
-        properties["storageProfile"]["dataDisks"] = self.data_disks(existing);
+        properties["storageProfile"]["dataDisks"] = self.data_disk_entries(existing);
         set_if_some(properties, "availabilitySet", self.availability_set.as_ref().map(reference));
         set_if_some(properties, "virtualMachineScaleSet", self.scale_set.as_ref().map(reference));
         set_if_some(properties, "capacityReservation", reservation);

@@ -29,19 +29,21 @@ pub use storage::{
 pub(crate) const VM_PROFILE: &str = "properties";
 
 /// Optional parts of a profile. Azure fills some in by itself, so only those that we set are ever withdrawn.
-const OPTIONAL: [&str; 12] = [
+const OPTIONAL: &[&str] = &[
     "priority",
     "evictionPolicy",
     "billingProfile",
+    "billingProfile.maxPrice",
     "securityProfile.encryptionAtHost",
     "securityProfile.securityType",
     "securityProfile.uefiSettings",
+    "securityProfile.uefiSettings.*",
     "storageProfile.osDisk.diffDiskSettings",
+    "storageProfile.osDisk.diffDiskSettings.placement",
     "storageProfile.osDisk.managedDisk.diskEncryptionSet",
     "storageProfile.osDisk.managedDisk.securityProfile",
     "storageProfile.osDisk.managedDisk.securityProfile.diskEncryptionSet",
     "storageProfile.dataDisks[].managedDisk.diskEncryptionSet",
-    "billingProfile.maxPrice",
 ];
 
 /// What a machine may do beyond the default.
