@@ -14,4 +14,5 @@ pages! {
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
     azure: "docs/azure.md",
+    machines: "docs/machines.md",
 }

@@ -1,0 +1,12 @@
+//! The machine scope.
+
+mod bad_input;
+mod edits;
+mod extensions;
+mod failures;
+mod fixture;
+mod lifecycle;
+mod neighbours;
+mod reference;
+mod shapes;
+mod story;
