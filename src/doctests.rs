@@ -13,6 +13,7 @@ pages! {
     simulator: "docs/simulator.md",
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
+    machine_pools: "docs/machine-pools.md",
     azure: "docs/azure.md",
     machines: "docs/machines.md",
 }

@@ -5,4 +5,5 @@
 mod engine;
 mod machine;
 mod network;
+mod pool;
 mod support;

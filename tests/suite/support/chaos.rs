@@ -21,7 +21,7 @@ const FAULTY_SHARE: f64 = 0.2;
 const DEFAULT_SEEDS: u64 = 4;
 
 pub async fn run(story: &dyn Story) {
-    for seed in seeds() {
+    for seed in seeds("CAPZ_CHAOS_SEEDS", DEFAULT_SEEDS) {
         // Printed only if the test fails, and then the last line names the seed.
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
@@ -48,8 +48,9 @@ pub async fn run(story: &dyn Story) {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("CAPZ_CHAOS_SEEDS") else { return 0..DEFAULT_SEEDS };
+/// The seeds that an environment variable names, as a count or a range.
+pub fn seeds(variable: &str, default_count: u64) -> Range<u64> {
+    let Ok(text) = std::env::var(variable) else { return 0..default_count };
     let (start, end) = text.split_once("..").unwrap_or(("0", &text));
     start.parse().unwrap()..end.parse().unwrap()
 }

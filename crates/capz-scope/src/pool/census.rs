@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use capz_async::{Error, ErrorKind, ProvisioningState, Resource, Result, Standing, Survey};
+use capz_async::{Error, ErrorKind, Problem, ProvisioningState, Resource, Result, Standing, Survey};
 use capz_services::{
     ProviderId,
-    compute::{Instance, ScaleSet},
+    compute::{Instance, OrchestrationMode, ScaleSet},
 };
 
 use super::{
@@ -48,12 +48,17 @@ impl Census {
         let source = wanted.instances();
         // The scale set is read first, so that its ETag guards whatever is decided from the list.
         let scale_set = survey.get(source.scale_set().target()).await?;
-        let (mut instances, attached) = match scale_set {
+        let (mut instances, attached) = match &scale_set {
             None => Default::default(),
-            Some(_) => match survey.list(&source.query()?).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => Default::default(),
-                listing => source.parse(&listing?)?,
-            },
+            // The other mode's list would show an empty pool.
+            Some(body) if OrchestrationMode::of(body) != source.mode() => {
+                let cause = format!("cannot be changed from {:?}", OrchestrationMode::of(body));
+                return Err(Error::from_problems(
+                    ErrorKind::Immutable,
+                    [Problem::new("spec.orchestrationMode", cause)],
+                ));
+            }
+            Some(_) => source.parse(&survey.list(&source.query()?).await?)?,
         };
 
         let model = wanted.model_fingerprint();

@@ -6,8 +6,8 @@ use std::{
 };
 
 use async_trait::async_trait;
-use capz_async::{Error, ErrorKind, Gate, Pending, Progress, Result, Survey};
-use capz_services::compute::{Instance, Instances};
+use capz_async::{Error, ErrorKind, Gate, Pending, Progress, ResourceId, Result, Survey};
+use capz_services::compute::{Instance, Instances, OrchestrationMode};
 use jiff::Timestamp;
 
 use super::{Drain, DrainTimeout, memo::age};
@@ -17,6 +17,15 @@ const RECHECK: Duration = Duration::from_secs(10);
 
 /// What a drain gate answered in this pass, for the conditions.
 pub(super) type Verdict = Arc<OnceLock<Result<Progress<()>>>>;
+
+/// A victim's way out.
+#[derive(Debug)]
+pub(super) struct Exit {
+    pub(super) id: ResourceId,
+    pub(super) verdict: Verdict,
+    /// Before this pass, its drain was overdue or its delete had been refused.
+    pub(super) is_stalled: bool,
+}
 
 pub(super) struct DrainGate {
     /// The host's drain, or the reason not to ask it now.
@@ -41,7 +50,7 @@ impl DrainGate {
         match self.timeout {
             DrainTimeout::Delete(limit) if waited >= limit => Ok(Progress::Done(())),
             DrainTimeout::Report(limit) if waited >= limit => {
-                Err(Error::new(ErrorKind::InUse, format!("overdue, and still {reason}"))
+                Err(Error::new(ErrorKind::Other, format!("overdue, and still {reason}"))
                     .with_requeue_after(pending.delay()))
             }
             DrainTimeout::Delete(limit) | DrainTimeout::Report(limit) => {
@@ -68,9 +77,7 @@ impl Gate for NoAttachedVms {
     async fn permit(&self, survey: &Survey<'_>) -> Result<Progress<()>> {
         // Azure's word counts, since the spec may ask for a change of mode that was refused.
         let scale_set = survey.get(self.0.scale_set().target()).await?;
-        if !scale_set.is_some_and(|it| {
-            it.text("properties.orchestrationMode").is_some_and(|mode| mode.eq_ignore_ascii_case("Flexible"))
-        }) {
+        if scale_set.as_ref().map(OrchestrationMode::of) != Some(OrchestrationMode::Flexible) {
             return Ok(Progress::Done(()));
         }
         let (_, attached) = self.0.parse(&survey.list(&self.0.query()?).await?)?;
@@ -78,6 +85,6 @@ impl Gate for NoAttachedVms {
             return Ok(Progress::Done(()));
         }
         let names = list(attached.iter().map(|id| id.name()));
-        Err(Error::new(ErrorKind::InUse, format!("it holds VMs that are not the pool's: detach or delete {names}")))
+        Err(Error::new(ErrorKind::NotOwned, format!("it holds VMs that are not the pool's: detach or delete {names}")))
     }
 }

@@ -9,11 +9,11 @@ use capz_services::{
 };
 
 use super::{
-    MachinePoolScope, Replicas,
+    DrainTimeout, MachinePoolScope, Replicas,
     census::{Census, Member, count},
-    gate::{DrainGate, NoAttachedVms, Verdict},
+    gate::{DrainGate, Exit, NoAttachedVms, Verdict},
     layout::Layout,
-    memo::Memo,
+    memo::{Memo, age},
     scope::Conduct,
     status::Status,
     step::Step,
@@ -66,9 +66,9 @@ pub(super) async fn for_apply(scope: &MachinePoolScope, survey: &Survey<'_>) -> 
         Some(assignment) => graph.keep(assignment.id()),
         None => &mut graph,
     };
-    let drains = remove_victims(&mut graph, &wanted, &step, conduct)?;
+    let exits = remove_victims(&mut graph, survey, &wanted, &step, conduct)?;
 
-    let status = Status::new(step, drains, conduct, survey.now());
+    let status = Status::new(step, exits, conduct, survey.now());
     if let Some(remark) = status.remark() {
         graph.fail(remark);
     }
@@ -78,10 +78,11 @@ pub(super) async fn for_apply(scope: &MachinePoolScope, survey: &Survey<'_>) -> 
 
 fn remove_victims(
     graph: &mut Graph,
+    survey: &Survey<'_>,
     wanted: &ScaleSet,
     step: &Step,
     conduct: &Conduct,
-) -> Result<Vec<(String, Verdict)>> {
+) -> Result<Vec<Exit>> {
     let victim = |member: &'_ Member| step.memo.victims.get(&member.instance.instance_id);
     let mut victims: Vec<_> = (step.census.members.iter().filter(|member| member.machine.is_leaving))
         .filter_map(|member| Some((member, victim(member)?.chosen_at)))
@@ -91,7 +92,7 @@ fn remove_victims(
     // Nodes may have failed, or the count risen, since these were chosen. So the budget is counted again.
     let floor = step.desired.saturating_sub(conduct.strategy.unavailable(step.desired));
     let mut spare = count(step.census.machines().filter(|machine| machine.is_available())).saturating_sub(floor);
-    let mut drains = Vec::new();
+    let mut exits = Vec::new();
     for (member, chosen_at) in victims {
         let machine = &member.machine;
         let drain = match &conduct.drain {
@@ -106,9 +107,14 @@ fn remove_victims(
 
         let (instance, verdict) = (member.instance.clone(), Verdict::default());
         let descriptor = wanted.instances().instance(&instance.instance_id)?.describe();
-        drains.push((instance.instance_id.clone(), Arc::clone(&verdict)));
+        let id = descriptor.id().clone();
+        let (DrainTimeout::Report(limit) | DrainTimeout::Delete(limit)) = conduct.drain_timeout;
+        let is_overdue = age(chosen_at, survey.now()) > limit;
+        let is_refused = survey.last_error(&id).is_some_and(|error| !error.is_transient());
+        let is_stalled = (is_overdue || is_refused) && survey.activity(&id).is_none() && !machine.is_deleting();
+        exits.push(Exit { id, verdict: Arc::clone(&verdict), is_stalled });
         let gate = DrainGate { drain, instance, chosen_at, timeout: conduct.drain_timeout, verdict };
         graph.gate_removal(descriptor.id(), gate).remove(descriptor);
     }
-    Ok(drains)
+    Ok(exits)
 }

@@ -93,6 +93,11 @@ impl Layout {
             user_assigned: &spec.user_assigned_identities,
         }
         .resolve(&mut problems);
+        problems.require(
+            identity != Identity::SystemAssigned || spec.orchestration_mode != Some(OrchestrationMode::Flexible),
+            "spec.identity",
+            "a Flexible scale set can have user-assigned identities only",
+        );
 
         compute::add_under(&mut problems, TEMPLATE, template.profile().problems());
         compute::check_extensions(&mut problems, TEMPLATE, &template.vm_extensions);

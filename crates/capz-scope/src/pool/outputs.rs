@@ -84,7 +84,7 @@ pub enum Bootstrap {
 impl MachinePoolOutputs {
     pub(super) fn new(id: &ResourceId, report: &Report) -> Option<Self> {
         let step = &report.output::<Status>()?.step;
-        let scale_set = step.census.scale_set.as_ref()?;
+        let scale_set = step.census.scale_set.as_ref().filter(|_| step.census.is_complete())?;
         let instances: Vec<_> = step.census.members.iter().map(InstanceStatus::new).collect();
         Some(Self {
             provider_id: ProviderId::new(id).ok()?,

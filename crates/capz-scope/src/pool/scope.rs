@@ -172,8 +172,8 @@ impl MachinePoolScope {
         Instances::new(&self.layout.id, self.layout.mode())
     }
 
-    /// What an apply found, for the host's status. There is nothing if the scale set did not exist
-    /// or could not be read: keep the last provider IDs then, since Cluster API deletes the nodes
+    /// What an apply found, for the host's status. There is nothing if the scale set did not exist,
+    /// or its instances could not all be listed: keep the last provider IDs then, since Cluster API deletes the nodes
     /// that leave the list.
     pub fn outputs(&self, report: &Report) -> Option<MachinePoolOutputs> {
         MachinePoolOutputs::new(&self.layout.id, report)

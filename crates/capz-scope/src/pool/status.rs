@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{
     census::{Member, count},
-    gate::Verdict,
+    gate::Exit,
     memo::age,
     scope::Conduct,
     step::Step,
@@ -26,7 +26,7 @@ const NAMED_INSTANCES: usize = 5;
 #[derive(Debug)]
 pub(super) struct Status {
     pub(super) step: Step,
-    drains: Vec<(String, Verdict)>,
+    exits: Vec<Exit>,
     is_finished: bool,
     is_rolling: bool,
     /// What stands in the way. Its kind is `Unfinished` if it is only worth a warning so far.
@@ -34,19 +34,21 @@ pub(super) struct Status {
 }
 
 impl Status {
-    pub(super) fn new(step: Step, drains: Vec<(String, Verdict)>, conduct: &Conduct, now: Timestamp) -> Self {
+    pub(super) fn new(step: Step, exits: Vec<Exit>, conduct: &Conduct, now: Timestamp) -> Self {
         let is_finished = step.is_finished(conduct) || !step.census.is_ours;
         let is_rolling = conduct.upgrades == Upgrades::Rolling && step.has_outdated();
         let obstacle = obstacle(&step, conduct, now).filter(|_| !is_finished);
-        Self { step, drains, is_finished, is_rolling, obstacle }
+        Self { step, exits, is_finished, is_rolling, obstacle }
     }
 
     /// Keeps the report unfinished, since the engine sees only a scale set that matches its spec.
     pub(super) fn remark(&self) -> Option<Error> {
-        if self.is_finished {
+        let census = &self.step.census;
+        // Until the model is written the scale set itself is unfinished, and a wait would hide that it is stuck.
+        if self.is_finished || (!census.is_model_written && self.obstacle.is_none()) {
             return None;
         }
-        let census = &self.step.census;
+        let is_stalled = !self.exits.is_empty() && self.exits.iter().all(|exit| exit.is_stalled);
         let progress = if self.is_rolling { self.model_progress() } else { self.size_progress() };
         let lasting = census.write_error.as_ref().filter(|error| !error.is_transient() && !census.is_being_written);
         Some(match (&self.obstacle, lasting) {
@@ -54,11 +56,12 @@ impl Status {
                 let delay = obstacle.requeue_after().unwrap_or(LOOK_AGAIN_SLOWLY).min(LOOK_AGAIN_SLOWLY);
                 Error::new(obstacle.kind(), format!("{progress}; {}", obstacle.message())).with_requeue_after(delay)
             }
-            (None, Some(error)) if self.drains.is_empty() => {
+            (None, Some(error)) if self.exits.is_empty() => {
                 Error::new(error.kind(), format!("{progress}; the last write of the scale set failed"))
             }
+            _ if is_stalled => Error::new(ErrorKind::Other, format!("{progress}; those leaving are held up")),
             // An operation's polls bring the next pass, and a second timer would double the reads.
-            _ if census.is_being_written || !self.drains.is_empty() => Error::unfinished(progress, LOOK_AGAIN_SLOWLY),
+            _ if census.is_being_written || !self.exits.is_empty() => Error::unfinished(progress, LOOK_AGAIN_SLOWLY),
             _ => Error::unfinished(progress, LOOK_AGAIN),
         })
     }
@@ -71,9 +74,9 @@ impl Status {
         let failure = outcome.and_then(failure_of).map(|error| Trouble::error(with_remedy(error)));
         let blame = |is_to_blame: bool| failure.clone().filter(|_| is_to_blame);
         let obstacle = self.obstacle.as_ref().map(Trouble::of);
-        let others = report.resources().iter().filter(|it| it.id() != scale_set && self.is_released(it.id()));
-        let undeleted =
-            others.filter_map(|it| failure_of(it.outcome())).map(|it| Trouble::error(it.to_string())).next();
+        let undeleted = report.resources().iter().filter(|it| self.is_released(it.id())).find_map(|it| {
+            matches!(it.outcome(), Outcome::Failed(_) | Outcome::Retained(_)).then(|| Trouble::error(it.to_string()))
+        });
 
         let is_model_pending = census.is_ours && census.scale_set.is_some() && !census.is_model_written;
         let model = match is_model_pending || self.is_rolling {
@@ -135,7 +138,7 @@ impl Status {
 
     fn draining(&self, now: Timestamp) -> Option<Condition> {
         let (mut held, mut severity) = (Vec::new(), Severity::Info);
-        for (instance, verdict) in &self.drains {
+        for (instance, verdict) in self.exits.iter().map(|exit| (exit.id.name(), &exit.verdict)) {
             match verdict.get() {
                 Some(Ok(Progress::Pending(pending))) => held.push(format!("instance {instance}: {pending}")),
                 Some(Err(error)) => {
@@ -152,7 +155,7 @@ impl Status {
 
     /// Whether this is a victim that its gate is not holding.
     fn is_released(&self, id: &ResourceId) -> bool {
-        self.drains.iter().any(|(name, verdict)| name == id.name() && !matches!(verdict.get(), Some(Err(_))))
+        self.exits.iter().any(|exit| exit.id == *id && !matches!(exit.verdict.get(), Some(Err(_))))
     }
 
     fn model_progress(&self) -> String {
@@ -197,10 +200,7 @@ fn obstacle(step: &Step, conduct: &Conduct, now: Timestamp) -> Option<Error> {
         !machine.is_available() && machine.has_latest_model && is_late
     };
     let overdue: Vec<_> = step.staying().filter(is_overdue).map(|member| member.instance.instance_id.clone()).collect();
-    let is_waited_for = step.staying().any(|member| {
-        member.machine.is_marked || (conduct.upgrades == Upgrades::Rolling && !member.machine.has_latest_model)
-    });
-    let is_halted = is_waited_for && step.add == 0 && step.memo.victims.is_empty();
+    let is_halted = step.awaits_replacements(conduct) && step.add == 0 && step.memo.victims.is_empty();
     let (kind, opening) =
         if is_halted { (ErrorKind::ProvisioningFailed, "halted, because ") } else { (ErrorKind::Unfinished, "") };
     let limit = conduct.ready_timeout.as_secs();

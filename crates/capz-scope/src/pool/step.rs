@@ -1,7 +1,5 @@
 //! Turns a census and the memo into what one pass does. It is pure.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 
 use super::{
@@ -44,6 +42,11 @@ impl Step {
         if step.census.is_ours {
             step.follow_planner(conduct, now);
         }
+        // Azure gives its reason when the whole write ends, which can be after an instance has failed.
+        if let (Some(setback), Some(error)) = (&mut step.memo.setback, &step.census.write_error) {
+            setback.cause = format!("{} {}", error.code().unwrap_or_default(), error.message()).trim().to_owned();
+            setback.cause.truncate(setback.cause.floor_char_boundary(MAX_CAUSE_BYTES));
+        }
         if step.is_finished(conduct) {
             (step.memo.surge, step.memo.setback) = (None, None);
         }
@@ -67,6 +70,12 @@ impl Step {
 
     pub(super) fn has_outdated(&self) -> bool {
         self.census.machines().any(|machine| !machine.has_latest_model)
+    }
+
+    /// Whether an instance that is marked or outdated has yet to be chosen.
+    pub(super) fn awaits_replacements(&self, conduct: &Conduct) -> bool {
+        let is_rolling = conduct.upgrades == Upgrades::Rolling;
+        self.staying().any(|member| member.machine.is_marked || (is_rolling && !member.machine.has_latest_model))
     }
 
     /// Whether there are exactly the desired instances, and all are ready and wanted.
@@ -109,7 +118,7 @@ impl Step {
             *surge = Surge { net: surge.net.saturating_add(change), added };
         }
         if self.census.scale_set.is_none() {
-            self.memo.victims = BTreeMap::new();
+            self.memo.victims.clear();
         }
     }
 
@@ -158,10 +167,7 @@ impl Step {
     /// An autoscaled pool is left alone, failed instances and all, until there is something to
     /// replace, and whenever the autoscaler's count cannot be told for sure.
     fn take_part_in_autoscaling(&mut self, conduct: &Conduct) -> bool {
-        let is_due = |member: &Member| {
-            member.machine.is_marked || (conduct.upgrades == Upgrades::Rolling && !member.machine.has_latest_model)
-        };
-        if self.memo.surge.is_none() && (self.staying().any(is_due) || !self.memo.victims.is_empty()) {
+        if self.memo.surge.is_none() && (self.awaits_replacements(conduct) || !self.memo.victims.is_empty()) {
             self.memo.surge = Some(Surge { net: 0, added: self.added() });
         }
         self.memo.surge.is_some() && self.census.is_complete()
@@ -193,11 +199,7 @@ impl Step {
         let is_same_attempt = earlier.is_some_and(|setback| setback.remaining(now).is_some());
         if machine.has_failed() && machine.has_latest_model && !machine.is_ready && !is_same_attempt {
             let part = if instance.state.is_failed() { "provision" } else { "bootstrap" };
-            let mut cause = format!("instance {} failed to {part}", instance.instance_id);
-            if let Some(error) = &self.census.write_error {
-                cause = format!("{cause}: {} {}", error.code().unwrap_or_default(), error.message());
-                cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
-            }
+            let cause = format!("instance {} failed to {part}", instance.instance_id);
             let attempts = earlier.map_or(1, |setback| setback.attempts.saturating_add(1));
             self.memo.setback =
                 Some(Setback { goal: self.goal(), ready: self.updated(), attempts, failed_at: now, cause });

@@ -37,6 +37,11 @@ impl Instances {
         Self { needs_extension_states: true, ..self }
     }
 
+    /// The scale set's mode.
+    pub fn mode(&self) -> OrchestrationMode {
+        self.mode
+    }
+
     /// The scale set, as far as reading and deleting it need.
     pub fn scale_set(&self) -> Descriptor {
         super::describe(&self.scale_set)

@@ -33,6 +33,15 @@ pub enum OrchestrationMode {
     Flexible,
 }
 
+impl OrchestrationMode {
+    /// The mode in a scale set's body.
+    pub fn of(scale_set: &Resource) -> Self {
+        let is_flexible =
+            scale_set.text("properties.orchestrationMode").is_some_and(|it| it.eq_ignore_ascii_case("Flexible"));
+        if is_flexible { Self::Flexible } else { Self::Uniform }
+    }
+}
+
 /// A virtual machine scale set, with its extensions in its model.
 ///
 /// Writing it never restarts or deletes an instance: a new model applies to new instances, and

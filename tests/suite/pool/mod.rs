@@ -1,0 +1,15 @@
+//! Machine pools: scale sets, their instances and their rollouts.
+
+mod autoscaler;
+mod draining;
+mod failures;
+mod fixture;
+mod instances;
+mod manifests;
+mod model;
+mod nodes;
+mod rollouts;
+mod scale;
+mod seeded;
+mod story;
+mod validation;

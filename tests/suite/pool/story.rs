@@ -1,0 +1,87 @@
+use capz::{
+    Scope, Secret, async_trait,
+    machine::{DataDisk, Extension, SystemAssignedIdentityRole, VmIdentity},
+    pool::{MachinePoolScope, OrchestrationMode, Replicas, WithoutDraining},
+    sim::Simulator,
+};
+use serde_json::json;
+
+use super::fixture::*;
+use crate::support::{Edition, Snapshot, Story, join_shared_suite};
+
+const CONTRIBUTOR: &str = "b24988ac-6180-42a0-ab88-20f7382dd24c";
+const TOKEN: &str = "join-token-9f31c2d7";
+const SCRIPT: &str = "script-key-55ab01ee";
+
+/// Two instances roll to a new image, and lose a disk and a tag.
+struct Workers(OrchestrationMode, Replicas);
+
+fn scale_set() -> capz::ResourceId {
+    group().resource("Microsoft.Compute/virtualMachineScaleSets", "workers").unwrap()
+}
+
+#[async_trait]
+impl Story for Workers {
+    async fn prepare(&self, azure: &Simulator) {
+        prepare(azure);
+    }
+
+    fn scope(&self, edition: Edition, _: &Simulator) -> Box<dyn Scope> {
+        let script = Extension::new("CustomScript", "Microsoft.Azure.Extensions", "2.1")
+            .with_protected_settings(Secret::new(json!({"commandToExecute": SCRIPT})));
+        let mut spec = spec()
+            .with_orchestration_mode(self.0)
+            .with_tag("team", "blue")
+            .with_extension(script)
+            .with_bootstrap_extension();
+        if self.0 == OrchestrationMode::Uniform {
+            spec.identity = Some(VmIdentity::SystemAssigned);
+            spec.system_assigned_identity_role = Some(SystemAssignedIdentityRole::new(CONTRIBUTOR, &group()));
+        }
+        let (spec, version) = match edition {
+            Edition::First => (spec.with_tag("trial", "yes").with_data_disk(DataDisk::new("scratch", 32)), "v1.34.0"),
+            Edition::Edited => (spec, "v1.34.1"),
+        };
+        let scope = MachinePoolScope::new(owner("workers"), "workers", self.1, &spec, &cluster()).unwrap();
+        Box::new(
+            scope.with_kubernetes_version(version).with_bootstrap_data(Secret::new(TOKEN)).with_drain(WithoutDraining),
+        )
+    }
+
+    fn disturb(&self, azure: &Simulator) {
+        let spoil = |body: &mut serde_json::Value| {
+            (body["tags"]["team"], body["tags"]["costCentre"]) = (json!("red"), json!("42"));
+            join_foreign_pool(body);
+        };
+        azure.edit(scale_set(), spoil).unwrap();
+    }
+
+    fn assert_repaired(&self, azure: &Simulator) {
+        let body = azure.get(scale_set()).unwrap();
+        assert_eq!([&body["tags"]["team"], &body["tags"]["costCentre"]], ["blue", "42"]);
+        assert_eq!(pools_in(&body["properties"]["virtualMachineProfile"]), ["services"]);
+    }
+
+    fn assert_edited(&self, azure: &Simulator) {
+        let instances = azure.instances(scale_set());
+        assert_eq!(instances.iter().map(version_of).collect::<Vec<_>>(), ["1.34.1"; 2]);
+        assert!(instances.iter().all(|it| it.profile.pointer("/storageProfile/dataDisks/0").is_none()));
+        assert!(azure.get(scale_set()).unwrap()["tags"].get("trial").is_none());
+    }
+
+    /// A crash moves the times at which models and instances are made.
+    fn end_state(&self, azure: &Simulator) -> Snapshot {
+        let mut snapshot = Snapshot::of(azure);
+        for tags in snapshot.0.values_mut().filter_map(|body| body.get_mut("tags")?.as_object_mut()) {
+            tags.retain(|key, _| !["capz-rs_models", "VirtualMachineProfileTimeCreated"].contains(&key.as_str()));
+        }
+        snapshot
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        vec![TOKEN.to_owned(), SCRIPT.to_owned()]
+    }
+}
+
+join_shared_suite!(uniform, Workers(OrchestrationMode::Uniform, Replicas::Fixed(2)));
+join_shared_suite!(flexible_and_autoscaled, Workers(OrchestrationMode::Flexible, Replicas::Autoscaled { initial: 2 }));
