@@ -14,6 +14,7 @@ pages! {
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
     machine_pools: "docs/machine-pools.md",
+    command: "docs/command.md",
     azure: "docs/azure.md",
     machines: "docs/machines.md",
 }

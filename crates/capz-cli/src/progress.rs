@@ -6,7 +6,7 @@ use std::{
 };
 
 use capz::{
-    Outcome, Report,
+    Activity, Outcome, Report, ResourceReport,
     manifest::{Manifest, Object, ObjectName, Printable},
 };
 use console::{Style, Term};
@@ -57,7 +57,7 @@ impl Progress {
     pub(crate) fn show(&mut self, object: &Object, report: &Report) {
         let prefix = self.prefixes.get(object.name()).map_or("", String::as_str);
         let line = |text: String, outcome| Line { text: format!("{prefix}{}", Printable(text)), stage: stage(outcome) };
-        let resources = report.resources().iter().map(|resource| line(resource.to_string(), resource.outcome()));
+        let resources = report.resources().iter().map(|resource| line(describe(resource), resource.outcome()));
         let lines: Vec<_> = resources.chain(report.remarks().iter().map(|it| line(it.to_string(), it))).collect();
         let before = self.lines.remove(object.name()).unwrap_or_default();
         let time = terminal::clock(self.started.elapsed());
@@ -100,6 +100,21 @@ fn live_display() -> Option<ProgressBar> {
     live.set_style(ProgressStyle::with_template("{msg}{spinner:.cyan} {elapsed_precise}  {prefix}").ok()?);
     live.enable_steady_tick(TICK);
     Some(live)
+}
+
+/// The engine's own words give the time since when, which here has a column.
+pub(crate) fn describe(resource: &ResourceReport) -> String {
+    let doing = match resource.outcome() {
+        Outcome::Pending(pending) if pending.cause().is_none() => pending.activity(),
+        _ => Activity::Waiting,
+    };
+    let name = resource.id().short_name();
+    match doing {
+        Activity::Creating => format!("{name}: creating"),
+        Activity::Updating => format!("{name}: updating"),
+        Activity::Deleting => format!("{name}: deleting"),
+        _ => resource.to_string(),
+    }
 }
 
 fn stage(outcome: &Outcome) -> Stage {

@@ -8,7 +8,7 @@ use capz::{
 use console::style;
 use serde_json::{Value, json};
 
-use crate::{exit::Exit, terminal};
+use crate::{exit::Exit, progress::describe, terminal};
 
 /// Writes each error to stderr, and gives the exit status if there was one.
 pub(super) fn show_errors<'a>(errors: impl Iterator<Item = (&'a Object, &'a Error)>) -> Option<Exit> {
@@ -31,7 +31,7 @@ pub(super) fn text(run: &ManifestReport<'_>) -> String {
         let Some(report) = report else { continue };
         let is_notable =
             |outcome: &Outcome| !matches!(outcome, Outcome::Ready | Outcome::Deleted | Outcome::Blocked(_));
-        let resources = report.resources().iter().filter(|it| is_notable(it.outcome())).map(ToString::to_string);
+        let resources = report.resources().iter().filter(|it| is_notable(it.outcome())).map(describe);
         let lines = main_outputs(object, report).into_iter().chain(resources);
         text.extend(lines.chain(report.remarks().iter().map(Outcome::to_string)).map(indented));
     }

@@ -171,6 +171,8 @@ impl Document {
     }
 
     pub(super) fn spec<T: DeserializeOwned>(&self, fields: Fields) -> Loaded<T> {
+        // Whatever its kind, anything else at the top has lost its indentation.
+        self.read::<WithSpec<IgnoredAny>>(Fields::All)?;
         self.read(fields).map(|object: WithSpec<T>| object.spec)
     }
 

@@ -63,7 +63,7 @@ impl fmt::Display for Mistake {
 pub struct ManifestError(pub(super) Vec<Mistake>);
 
 impl ManifestError {
-    /// Every mistake that was found, in the order of the files and their lines.
+    /// Every mistake that was found, by file and line.
     pub fn mistakes(&self) -> &[Mistake] {
         &self.0
     }

@@ -6,8 +6,8 @@ mod report;
 
 use std::{collections::HashMap, fmt, time::Duration};
 
-use capz_async::{Purpose, Reconciler, Report, Store};
-use futures::{StreamExt, stream::FuturesUnordered};
+use capz_async::{Plan, Purpose, Reconciler, Report, Result, Store};
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 pub use plan::{ManifestPlan, Tally};
 pub use report::ManifestReport;
 use tokio::{
@@ -89,16 +89,40 @@ impl<'a, S: Store, F: Fn(&Object) -> S> Runner<'a, F> {
 
     async fn preview(&self, purpose: Purpose) -> ManifestPlan<'a> {
         let turns = Semaphore::new(CONCURRENT_PASSES);
-        let plan = async |object: &Object| {
-            let _turn = turns.acquire().await;
-            let state = (self.store_for)(object).load().await?;
-            match purpose {
-                Purpose::Delete => self.reconciler.plan_delete(object.scope(), &state).await,
-                _ => self.reconciler.plan(object.scope(), &state).await,
-            }
+        let clusters = self.objects.chunk_by(|a, b| a.after().unwrap_or(a.name()) == b.after().unwrap_or(b.name()));
+        let plans = join_all(clusters.map(|objects| self.preview_cluster(objects, purpose, &turns))).await;
+        ManifestPlan::new(self.objects.iter().zip(plans.into_iter().flatten()).collect())
+    }
+
+    /// Plans a cluster and its members, each as those before it would leave Azure.
+    async fn preview_cluster(&self, objects: &[Object], purpose: Purpose, turns: &Semaphore) -> Vec<Result<Plan>> {
+        let waves: Vec<&[Object]> = match purpose {
+            // One by one, since the last machine out takes its availability set along.
+            Purpose::Delete => objects.rchunks(1).collect(),
+            _ => objects.chunk_by(|a, b| a.after() == b.after()).collect(),
         };
-        let plans = futures::future::join_all(self.objects.iter().map(|object| Box::pin(plan(object)))).await;
-        ManifestPlan::new(purpose, self.objects.iter().zip(plans).collect())
+        let mut plans = Vec::<Result<Plan>>::new();
+        for wave in waves {
+            let earlier: Vec<_> = plans.iter().flatten().collect();
+            let next = join_all(wave.iter().map(|it| Box::pin(self.preview_one(it, &earlier, purpose, turns)))).await;
+            plans.extend(next);
+        }
+        if purpose == Purpose::Delete {
+            plans.reverse();
+        }
+        plans
+    }
+
+    async fn preview_one(
+        &self,
+        object: &Object,
+        earlier: &[&Plan],
+        purpose: Purpose,
+        turns: &Semaphore,
+    ) -> Result<Plan> {
+        let _turn = turns.acquire().await;
+        let state = (self.store_for)(object).load().await?;
+        self.reconciler.plan_after(earlier, object.scope(), &state, purpose).await
     }
 
     async fn run(&self, purpose: Purpose, mut on_pass: impl FnMut(&Object, &Report)) -> ManifestReport<'a> {

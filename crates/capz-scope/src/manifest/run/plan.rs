@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use capz_async::{Action, Change, Error, Plan, PlannedResource, Purpose, Result};
+use capz_async::{Action, Change, Error, Plan, PlannedResource, ResourceId, Result};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -10,11 +10,9 @@ use crate::manifest::{Object, Printable};
 
 /// What a [`Runner`](super::Runner) would do.
 ///
-/// It displays as text that is safe for a terminal, and serialises as JSON. Each object is planned
-/// against Azure as it is now, not as the others will leave it.
+/// It displays as text that is safe for a terminal, and serialises as JSON.
 #[derive(Clone, Debug)]
 pub struct ManifestPlan<'a> {
-    purpose: Purpose,
     plans: Vec<(&'a Object, Result<Plan>)>,
 }
 
@@ -41,8 +39,8 @@ pub struct Tally {
 }
 
 impl<'a> ManifestPlan<'a> {
-    pub(super) fn new(purpose: Purpose, plans: Vec<(&'a Object, Result<Plan>)>) -> Self {
-        Self { purpose, plans }
+    pub(super) fn new(plans: Vec<(&'a Object, Result<Plan>)>) -> Self {
+        Self { plans }
     }
 
     /// Each object with its plan, or with why it has none.
@@ -83,14 +81,6 @@ impl<'a> ManifestPlan<'a> {
             } += 1;
         }
         tally
-    }
-
-    /// Whether `cluster` may be retaining resources only for machines that will be gone by its turn.
-    fn may_go_after_members(&self, cluster: &Object, plan: &Plan) -> bool {
-        let mut members = self.objects().filter(|(object, _)| object.after() == Some(cluster.name()));
-        self.purpose == Purpose::Delete
-            && plan.resources().iter().any(|resource| matches!(resource.action(), Action::Retain(_)))
-            && members.any(|(_, plan)| plan.is_ok_and(Plan::has_changes))
     }
 }
 
@@ -152,12 +142,6 @@ impl fmt::Display for ManifestPlan<'_> {
             for remark in plan.remarks() {
                 writeln!(f, "  {} {}", if remark.is_transient() { '?' } else { '!' }, Printable(remark))?;
             }
-            if self.may_go_after_members(object, plan) {
-                writeln!(
-                    f,
-                    "  - and whatever is retained only for this cluster's machines and pools, once they are gone"
-                )?;
-            }
         }
         Ok(())
     }
@@ -171,12 +155,21 @@ fn write_resource(f: &mut fmt::Formatter<'_>, resource: &PlannedResource) -> fmt
         (Action::Nothing, Some(why), _) => return writeln!(f, "  {sign} {name}: {}", Printable(why)),
         (_, _, Some(reason)) => {
             let reason = reason.strip_prefix(&format!("{}: ", name.0)).unwrap_or(&reason);
-            writeln!(f, "  {sign} {name}: {verb}, {}", Printable(reason))?;
+            writeln!(f, "  {sign} {name}: {verb}, {}", shorten(reason, resource.id()))?;
         }
         (_, _, None) => writeln!(f, "  {sign} {name}: {verb}")?,
     }
-    resource.changes().iter().try_for_each(|change| writeln!(f, "      {}", Printable(change)))?;
+    resource
+        .changes()
+        .iter()
+        .try_for_each(|change| writeln!(f, "      {}", shorten(&change.to_string(), resource.id())))?;
     resource.known_after_apply().iter().try_for_each(|why| writeln!(f, "      (known after apply: {})", Printable(why)))
+}
+
+/// Writes the IDs of `resource`'s neighbours from their provider on, so that any other group stands out.
+fn shorten(text: &str, resource: &ResourceId) -> Printable<String> {
+    let (subscription, group) = (resource.subscription_id(), resource.group_name().unwrap_or_default());
+    Printable(text.replace(&format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/"), ".../"))
 }
 
 impl Serialize for ManifestPlan<'_> {

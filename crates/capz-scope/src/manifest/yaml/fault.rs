@@ -69,7 +69,8 @@ fn advice(name: &str, known: &[&str]) -> String {
 
 /// The known name that `name` is a slip of the hand away from, whatever its case and punctuation.
 pub(in crate::manifest) fn likely<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let letters =
+        |text: &str| text.chars().map(narrow).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
     if name.len() > 4 * MAX_SHOWN_CHARS {
         return None;
     }
@@ -77,6 +78,14 @@ pub(in crate::manifest) fn likely<'a>(name: &str, known: impl IntoIterator<Item 
     let allowed = if name.len() <= 5 { 1 } else { 2 };
     let distances = known.into_iter().map(|known| (strsim::osa_distance(&name, &letters(known)), known));
     distances.filter(|(distance, _)| *distance <= allowed).min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
+}
+
+/// East Asian keyboards type ASCII in a full-width form.
+fn narrow(c: char) -> char {
+    match c {
+        '\u{ff01}'..='\u{ff5e}' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
+        _ => c,
+    }
 }
 
 /// Text from a file, quoted, escaped and cut short.

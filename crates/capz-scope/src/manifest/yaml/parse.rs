@@ -56,12 +56,18 @@ fn lines_in(text: &str) -> usize {
 
 fn syntax(error: &ScanError, text: &str, lines_before: usize) -> Fault {
     let number = error.marker().line();
-    let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
-    let indent = &line[..line.len() - line.trim_start().len()];
-    let hint = match () {
-        () if indent.contains(|c| c != ' ') => " (indent with plain spaces only)",
-        () if line.contains("${") || line.contains("{{") => " (if this is a template, render it first)",
-        () => "",
+    let line = |number: usize| number.checked_sub(1).and_then(|index| text.lines().nth(index)).unwrap_or_default();
+    let has_odd_space = |number| line(number).contains(|c: char| c.is_whitespace() && !c.is_ascii());
+    let is_tabbed = |number| line(number).trim_start_matches(' ').starts_with('\t');
+    // The parser reads past an odd space, and blames a tab on the value before it.
+    let odd_space = [number.saturating_sub(1), number].into_iter().find(|number| has_odd_space(*number));
+    let tab = [number, number + 1].into_iter().find(|number| is_tabbed(*number));
+    let (number, hint) = match (odd_space, tab, line(number)) {
+        (Some(number), ..) => (number, " (this line has a non-breaking or wide space; use a plain one)"),
+        (_, Some(number), _) => (number, " (indent with plain spaces only)"),
+        (.., line) if line.starts_with("```") => (number, " (remove the Markdown fence)"),
+        (.., line) if line.contains("${") || line.contains("{{") => (number, " (render a template first)"),
+        _ => (number, ""),
     };
     Fault::at(lines_before + number, format!("not valid YAML: {}{hint}", error.info()))
 }

@@ -24,7 +24,7 @@ pub(in crate::manifest) enum Fields {
 /// Reads `node` as a `T`. It finds every unknown field, and stops at the first fault of another kind.
 pub(in crate::manifest) fn read<T: DeserializeOwned>(node: &Node, fields: Fields) -> Result<T, Vec<Fault>> {
     let unknown = RefCell::default();
-    let root = Reader { node, from: None, fields, unknown: &unknown };
+    let root = Reader { node, from: None, known: &[], fields, unknown: &unknown };
     let result = root.read(std::marker::PhantomData::<T>);
     let mut faults: Vec<_> = unknown.into_inner();
     match result {
@@ -45,6 +45,8 @@ enum Step<'a> {
 struct Reader<'a> {
     node: &'a Node,
     from: Option<(&'a Reader<'a>, Step<'a>)>,
+    /// Its fields, if it is being read as a struct.
+    known: &'static [&'static str],
     fields: Fields,
     unknown: &'a RefCell<Vec<Fault>>,
 }
@@ -66,7 +68,7 @@ impl fmt::Display for Reader<'_> {
 
 impl<'a> Reader<'a> {
     fn child(&'a self, step: Step<'a>, node: &'a Node) -> Self {
-        Self { node, from: Some((self, step)), ..*self }
+        Self { node, from: Some((self, step)), known: &[], ..*self }
     }
 
     fn read<'de, S: DeserializeSeed<'de>>(&self, seed: S) -> Result<S::Value, Fault> {
@@ -118,21 +120,25 @@ impl<'a> Reader<'a> {
     }
 
     /// The field that a key stands for. A misspelt key is noted, then read as what it was meant to be.
-    fn field(&self, (key, value): &Entry, known: &'static [&'static str]) -> Option<&'static str> {
-        if let Some(field) = known.iter().find(|field| ***field == **key) {
+    fn field(&self, (key, value): &Entry) -> Option<&'static str> {
+        if let Some(field) = self.known.iter().find(|field| ***field == **key) {
             return Some(field);
         }
-        let meant = likely(key, known.iter().copied()).filter(|meant| self.node.get(meant).is_none());
-        // Indentation that is not spaces makes a whole branch look like somebody else's fields.
-        let is_misindented = key.starts_with(char::is_whitespace);
-        if self.fields == Fields::All || meant.is_some() || is_misindented {
-            let fault = match is_misindented {
-                true => Fault::new("indent with plain spaces only"),
-                false => Fault::unknown_field(key, known),
-            };
-            self.unknown.borrow_mut().push(self.child(Step::Key(key), value).locate(fault));
-        }
+        let meant = likely(key, self.known.iter().copied()).filter(|meant| self.node.get(meant).is_none());
+        let fault = match self.outer_lacking(key) {
+            _ if key.starts_with(char::is_whitespace) => Fault::new("indent with plain spaces only"),
+            Some(outer) if meant.is_none() => Fault::new(format!("is indented too far; it belongs in `{outer}`")),
+            _ if meant.is_some() || self.fields == Fields::All => Fault::unknown_field(key, self.known),
+            _ => return None,
+        };
+        self.unknown.borrow_mut().push(self.child(Step::Key(key), value).locate(fault));
         meant
+    }
+
+    /// The nearest struct around this one, short of the whole object, that has such a field and lacks it.
+    fn outer_lacking(&self, key: &str) -> Option<&Self> {
+        let mut outer = std::iter::successors(self.from, |(parent, _)| parent.from).map(|(parent, _)| parent);
+        outer.find(|outer| outer.from.is_some() && outer.known.contains(&key) && outer.node.get(key).is_none())
     }
 }
 
@@ -213,9 +219,10 @@ impl<'de> de::Deserializer<'de> for &Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let entries = self.node.entries().ok_or_else(|| self.mismatch("a mapping"))?;
-        let fields = entries.iter().filter_map(|entry| Some((self.field(entry, known)?, &entry.1)));
+        let this = Reader { known, ..*self };
+        let fields = entries.iter().filter_map(|entry| Some((this.field(entry)?, &entry.1)));
         let set: Vec<_> = fields.filter(|(_, value)| !value.is_null()).collect();
-        visitor.visit_map(Entries::new(self, set.into_iter()))
+        visitor.visit_map(Entries::new(&this, set.into_iter()))
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
