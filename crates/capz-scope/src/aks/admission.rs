@@ -8,7 +8,8 @@
 //! | A change to one | That, [`check_pool_update`], and on leaving `System`, [`check_system_pool_remains`] |
 //! | A pool's deletion | [`check_system_pool_remains`], unless the cluster is being deleted |
 //!
-//! Reconciling is safe without a webhook: it refuses such changes against what Azure holds.
+//! Reconciling is safe without a webhook: it refuses to write such changes. Only a webhook refuses
+//! the removal of a setting, which reconciling leaves as it is.
 
 pub use capz_services::aks::{PoolHealth, PoolStatus, check_system_pool_remains};
 

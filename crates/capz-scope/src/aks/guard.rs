@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use capz_async::{Error, Gate, Progress, ProvisioningState, Query, ResourceId, Result, Survey, Target};
 use capz_services::aks::{PoolStatus, check_system_pool_remains};
 
-const CLUSTER_BUSY: Duration = Duration::from_secs(20);
+const RECHECK: Duration = Duration::from_secs(20);
 
 /// Which other System pools can take over.
 #[derive(Clone)]
@@ -27,11 +27,23 @@ pub(super) struct RemovalGuard {
 #[async_trait]
 impl Gate for RemovalGuard {
     async fn permit(&self, survey: &Survey<'_>) -> Result<Progress<()>> {
+        if let Successors::Declared(names) = &self.successors {
+            let is_being_written = |name: &String| {
+                self.cluster.id().child("agentPools", name).is_ok_and(|id| survey.activity(&id).is_some())
+            };
+            // The polls will say when one is ready, so there is nothing to read until then.
+            if names.iter().all(is_being_written) {
+                return Err(Error::unfinished(
+                    format!("waiting for System pool {} to take over", names.join(" or ")),
+                    RECHECK,
+                ));
+            }
+        }
         let state = survey.get(&self.cluster).await?.map(|cluster| cluster.provisioning_state());
         if let Some(state) = state.filter(ProvisioningState::is_running) {
             return Err(Error::unfinished(
                 format!("waiting while its cluster is {}", state.as_str().escape_debug()),
-                CLUSTER_BUSY,
+                RECHECK,
             ));
         }
         // Nothing else in a pass makes this listing, so it is read here, just before the DELETE.

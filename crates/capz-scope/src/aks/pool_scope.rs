@@ -1,17 +1,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use capz_async::{
-    Context, Descriptor, Desired, Error, Graph, Owner, Purpose, Removal, Report, ResourceId, ResourceSpec, Result,
-    Scope, Survey,
-};
-use capz_conditions::Condition;
+use capz_async::{Descriptor, Error, Graph, Owner, Purpose, Removal, Report, ResourceId, Result, Scope, Survey};
+use capz_conditions::{Condition, ConditionType};
 use capz_services::aks::AgentPool;
 
 use super::{
     AgentPoolOutputs, AksScope, NodePool,
     guard::{RemovalGuard, Successors},
     nodes,
+    refined::Refined,
     versions::{self, Asked},
 };
 use crate::validate::Problems;
@@ -28,6 +26,7 @@ pub struct AgentPoolScope {
     cluster: AksScope,
     pool: AgentPool,
     removal: Removal,
+    may_join_brought_cluster: bool,
 }
 
 impl AgentPoolScope {
@@ -36,7 +35,7 @@ impl AgentPoolScope {
         let mut problems = Problems::default();
         let pool = cluster.layout.site.pool(&mut problems, "", pool)?;
         problems.finish()?;
-        Ok(Self { owner, cluster: cluster.clone(), pool, removal: Removal::Delete })
+        Ok(Self { owner, cluster: cluster.clone(), pool, removal: Removal::Delete, may_join_brought_cluster: false })
     }
 
     /// Says that the cluster is being deleted, or is about to be. A delete then finishes at once
@@ -44,6 +43,12 @@ impl AgentPoolScope {
     #[must_use]
     pub fn going_with_cluster(self) -> Self {
         Self { removal: Removal::Retain, ..self }
+    }
+
+    /// Creates, and later deletes, the pool even if the cluster is not its scope's owner's.
+    #[must_use]
+    pub fn even_in_brought_cluster(self) -> Self {
+        Self { may_join_brought_cluster: true, ..self }
     }
 
     /// The agent pool.
@@ -55,6 +60,12 @@ impl AgentPoolScope {
     pub fn outputs(&self, report: &Report) -> AgentPoolOutputs {
         AgentPoolOutputs::new(&self.pool, report)
     }
+
+    fn refine(&self, descriptor: Descriptor) -> Descriptor {
+        // A pool carries no owner tag, so it is judged by its cluster's.
+        let descriptor = descriptor.owned_as(self.cluster.owner().clone()).removal(self.removal).root();
+        if self.may_join_brought_cluster { descriptor } else { descriptor.only_under_own_parent() }
+    }
 }
 
 #[async_trait]
@@ -65,10 +76,8 @@ impl Scope for AgentPoolScope {
 
     async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
         let (cluster, id) = (self.cluster.layout.cluster.target(), self.pool_id());
-        // A pool carries no owner tag. It is ours if its cluster is our cluster's owner's.
-        let descriptor = self.pool.describe().owned_as(self.cluster.owner().clone()).removal(self.removal).root();
         let mut graph = Graph::new();
-        graph.add(Described { descriptor, pool: self.pool.clone() });
+        graph.add(Refined::new(&self.pool, |descriptor| self.refine(descriptor)));
         if survey.purpose() == Purpose::Delete {
             let successors = Successors::AnyBut(Vec::new());
             graph.gate_removal(id, RemovalGuard { cluster: cluster.clone(), pool: id.clone(), successors });
@@ -80,7 +89,8 @@ impl Scope for AgentPoolScope {
                 CLUSTER_MISSING,
             ));
         }
-        graph.observe(self.cluster.layout.cluster.describe());
+        let observed = Descriptor::new(cluster.id(), cluster.api_version().clone());
+        graph.observe(observed.reported_as("managedcluster", ConditionType::MANAGED_CLUSTER_RUNNING));
         versions::refuse_downgrades(survey, &mut graph, Asked::of_pool("version".to_owned(), &self.pool)).await?;
         nodes::find(survey, &mut graph, cluster, std::slice::from_ref(&self.pool)).await?;
         Ok(graph)
@@ -88,21 +98,5 @@ impl Scope for AgentPoolScope {
 
     fn conditions(&self, report: &Report) -> Vec<Condition> {
         nodes::conditions(report)
-    }
-}
-
-/// A pool under another descriptor.
-struct Described {
-    descriptor: Descriptor,
-    pool: AgentPool,
-}
-
-impl ResourceSpec for Described {
-    fn describe(&self) -> Descriptor {
-        self.descriptor.clone()
-    }
-
-    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
-        self.pool.desired(cx)
     }
 }

@@ -2,8 +2,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use capz_async::{
-    Client, Error, ErrorKind, Graph, Owner, Problem, Purpose, Report, ResourceId, ResourceSpec, Result, Scope, Secret,
-    Survey,
+    Client, Descriptor, Error, ErrorKind, Graph, Owner, Problem, Purpose, Report, ResourceId, ResourceSpec, Result,
+    Scope, Secret, Standing, Survey,
 };
 use capz_conditions::Condition;
 use capz_services::aks::{AgentPool, AgentPoolSpec, FleetMember, PoolMode};
@@ -14,6 +14,7 @@ use super::{
     kubeconfig,
     layout::Layout,
     nodes,
+    refined::Refined,
     versions::{self, Asked},
 };
 use crate::validate::Problems;
@@ -47,6 +48,7 @@ impl AksScope {
     /// The cluster alone, where each pool has an [`AgentPoolScope`](super::AgentPoolScope).
     ///
     /// The System pools in `cluster` serve only to create it. Once it exists, none need be given.
+    /// Other pools are ignored, and are not counted in the paths of problems.
     pub fn control_plane_only(owner: Owner, cluster: &AksCluster) -> Result<Self> {
         let mut cluster = cluster.clone();
         cluster.pools.retain(|pool| pool.spec.mode == PoolMode::System);
@@ -103,7 +105,7 @@ impl AksScope {
         let mut leaving = self.recorded_pools(survey);
         leaving.extend(self.remove_stray_seeds(survey, graph, &leaving).await?);
         for pool in &self.layout.pools {
-            graph.add(pool.clone());
+            graph.add(Refined::new(pool, Descriptor::only_under_own_parent));
             match survey.purpose() {
                 Purpose::Delete => leaving.insert(pool.id().clone()),
                 _ => leaving.remove(pool.id()),
@@ -165,18 +167,25 @@ impl AksScope {
     }
 
     /// A member has no tags, so one that the State does not hold is known by the cluster that it names.
-    async fn add_fleet_member(&self, survey: &Survey<'_>, graph: &mut Graph, member: &FleetMember) {
-        let descriptor = member.describe();
-        let is_known = survey.recorded().any(|id| id == member.id()) || !nodes::is_quiet(survey);
-        let existing = if is_known { None } else { survey.get(descriptor.target()).await.ok().flatten() };
-        match existing.map(|existing| member.recognise(&existing, self.layout.cluster.target())) {
-            Some(None) if survey.purpose() == Purpose::Apply => {
-                let error =
-                    Error::new(ErrorKind::NotOwned, "it stands for another cluster: set spec.fleetsMember.name");
-                graph.fail(error.with_resource(member.id()))
-            }
+    async fn add_fleet_member(&self, survey: &Survey<'_>, graph: &mut Graph, member: &FleetMember) -> Result<()> {
+        let (cluster, is_apply) = (&self.layout.cluster, survey.purpose() == Purpose::Apply);
+        let refusal = |cause| Error::new(ErrorKind::NotOwned, cause).with_resource(member.id());
+        if survey.recorded().any(|id| id == member.id()) {
+            graph.add(member.clone());
+            return Ok(());
+        }
+        let is_brought = is_apply && survey.standing(&cluster.describe()).await? == Standing::Unmanaged;
+        // While the cluster is being written the member waits anyway. The engine reports a failed read.
+        let existing = match survey.activity(cluster.id()) {
+            Some(_) => None,
+            None => survey.get(member.describe().target()).await.ok().flatten(),
+        };
+        match existing.map(|existing| member.recognise(&existing, cluster.target())) {
+            Some(None) if is_apply => graph.fail(refusal("it stands for another cluster: set spec.fleetsMember.name")),
+            None if is_brought => graph.fail(refusal("the cluster is not ours to join to a fleet")),
             recognised => graph.add(recognised.flatten().unwrap_or_else(|| member.clone())),
         };
+        Ok(())
     }
 }
 
@@ -190,15 +199,20 @@ impl Scope for AksScope {
         let Layout { group, network, cluster, extensions, fleet_member, .. } = &*self.layout;
         let mut graph = Graph::new();
         add_all(&mut graph, [group].into_iter().chain(&network.group));
-        graph.add(network.vnet.clone()).add(network.subnet.clone()).add(cluster.clone());
+        // Nodes cannot move, so their network stays as it was made.
+        graph.add(Refined::new(&network.vnet, Descriptor::root).fixing("properties.addressSpace"));
+        graph.add(Refined::new(&network.subnet, Descriptor::root).fixing("properties.addressPrefix"));
+        graph.add(cluster.clone());
         match self.pools {
             Pools::Included => self.add_pools(survey, &mut graph).await?,
             Pools::Elsewhere => self.leave_pools_alone(survey, &mut graph).await?,
         }
         add_all(&mut graph, &network.private_endpoints);
-        add_all(&mut graph, extensions);
+        for extension in extensions {
+            graph.add(Refined::new(extension, Descriptor::only_under_own_parent));
+        }
         if let Some(member) = fleet_member {
-            self.add_fleet_member(survey, &mut graph, member).await;
+            self.add_fleet_member(survey, &mut graph, member).await?;
         }
         if survey.purpose() == Purpose::Apply {
             let pools = self.own_pools().iter().enumerate();

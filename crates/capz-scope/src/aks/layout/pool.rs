@@ -1,6 +1,6 @@
 use capz_async::{ResourceId, Result, Target};
 use capz_services::aks::{
-    AgentPool, AgentPoolSpec, KubernetesVersion, NetworkPlugin, OsType, PoolMode, ScaleSetPriority,
+    AgentPool, AgentPoolSpec, KubernetesVersion, NetworkPlugin, OsType, PoolMode, ScaleSetPriority, TaintEffect,
 };
 
 use super::{node_config, overlay, within_if_given};
@@ -136,6 +136,9 @@ fn check_labels_and_taints(problems: &mut Problems, path: &str, spec: &AgentPool
         let is_repeat =
             spec.taints[..index].iter().any(|other| (&other.key, other.effect) == (&taint.key, taint.effect));
         problems.require(!is_repeat, &path, "repeats an earlier key and effect");
+        let lets_system_pods_in = taint.key == "CriticalAddonsOnly" || taint.effect == TaintEffect::PreferNoSchedule;
+        let cause = "must be CriticalAddonsOnly or PreferNoSchedule in a System pool";
+        problems.require(lets_system_pods_in || spec.mode != PoolMode::System, &path, cause);
         check_pair(problems, &path, &taint.key, &taint.value);
     }
 }

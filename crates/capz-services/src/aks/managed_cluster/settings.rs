@@ -34,7 +34,8 @@ impl ManagedCluster {
     /// Sets the control plane's identity. A new cluster's is system-assigned by default.
     #[must_use]
     pub fn with_identity(self, identity: &ClusterIdentity) -> Self {
-        let assigned = identity.user_assigned_identity_resource_id.as_ref().map(|id| json!({id: {}}));
+        let assigned = identity.user_assigned_identity_resource_id.as_ref().filter(|id| !id.is_empty());
+        let assigned = assigned.map(|id| json!({id: {}}));
         let kind = identity.identity_type.unwrap_or_default();
         self.with("identity", json!({"type": kind, "userAssignedIdentities": assigned}))
     }
