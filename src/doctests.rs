@@ -10,6 +10,7 @@ macro_rules! pages {
 }
 
 pages! {
+    aks: "docs/aks.md",
     simulator: "docs/simulator.md",
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",

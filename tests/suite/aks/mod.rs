@@ -1,0 +1,14 @@
+//! AKS clusters and their pools.
+
+mod admission;
+mod attachments;
+mod bad_input;
+mod control_plane;
+mod fixture;
+mod kubeconfig;
+mod nodes;
+mod pools;
+mod reference;
+mod stories;
+mod system_pools;
+mod versions;
