@@ -35,7 +35,7 @@ pub use engine::{Provisioned, Reconciler, Until};
 pub use error::{ArmError, Error, ErrorKind, Problem, Result};
 pub use model::{ProvisioningState, Resource, ResourceId, Secret};
 pub use report::{Action, Activity, Change, Outcome, Pending, Plan, PlannedResource, Progress, Report, ResourceReport};
-pub use scope::{Gate, Graph, Owner, Policy, Purpose, Scope, Standing, Survey};
+pub use scope::{BlockedScope, Gate, Graph, Owner, Policy, Purpose, Scope, Standing, Survey};
 pub use spec::{Contents, Context, Descriptor, Desired, GenericResource, Ownership, Removal, ResourceSpec};
 pub use state::{LongRunningOperationState, State};
 pub use store::{FileStore, MemoryStore, Store};

@@ -1,5 +1,6 @@
 //! How a host's object becomes a graph of resources.
 
+mod blocked;
 mod graph;
 mod owner;
 mod policy;
@@ -9,6 +10,7 @@ use async_trait::async_trait;
 use capz_conditions::Condition;
 use serde::{Deserialize, Serialize};
 
+pub use blocked::BlockedScope;
 pub(crate) use graph::Entry;
 pub use graph::Graph;
 pub use owner::Owner;
