@@ -10,6 +10,7 @@ const MAX_MESSAGE_BYTES: usize = 10_240;
 
 /// Whether a condition is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Status {
     /// It is met.
     True,
@@ -21,6 +22,7 @@ pub enum Status {
 
 /// How much an unmet condition matters, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Severity {
     /// Work is under way.
     Info,
@@ -32,6 +34,7 @@ pub enum Severity {
 
 /// One observation, in the shape of Cluster API's v1beta1 `Condition`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
@@ -43,6 +46,7 @@ pub struct Condition {
     reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     message: String,
+    #[cfg_attr(feature = "schemars", schemars(with = "String", extend("format" = "date-time")))]
     last_transition_time: Timestamp,
 }
 
@@ -153,6 +157,7 @@ impl fmt::Display for Condition {
 
 /// A [`Condition`] that serialises as Kubernetes' `metav1.Condition`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct MetaCondition {
     #[serde(rename = "type")]
@@ -160,6 +165,7 @@ pub struct MetaCondition {
     status: Status,
     reason: Reason,
     message: String,
+    #[cfg_attr(feature = "schemars", schemars(with = "String", extend("format" = "date-time")))]
     last_transition_time: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     observed_generation: Option<i64>,

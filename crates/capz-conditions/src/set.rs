@@ -7,6 +7,7 @@ use crate::{Condition, ConditionType, MetaCondition, Reason, Severity, Status};
 
 /// One object's conditions, at most one of each type: `Ready` first, then in alphabetical order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(from = "Vec<Condition>")]
 pub struct Conditions(Vec<Condition>);
 

@@ -7,6 +7,7 @@ use super::{Record, State, Verb};
 ///
 /// It is output only: operations resume from the [`State`], and CAPZ cannot resume from these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LongRunningOperationState {
