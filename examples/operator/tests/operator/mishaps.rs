@@ -1,0 +1,110 @@
+//! Bad edits, and other writers.
+
+use std::time::Duration;
+
+use capz::sim::{Fault, When};
+use serde_json::json;
+
+use crate::support::{API_SERVER, STATE, World, condition, sample, until, with};
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn a_bad_edit_is_reported_and_does_not_hold_up_deletion() {
+    let world = World::new("bad-edit").await;
+    let _operator = world.start(&[]);
+    let (network, machine) = (world.network(), sample("machine"));
+    world.apply(&[&network, &sample("bootstrap")]);
+    world.ready(&network).await;
+
+    let subnets = json!([{"name": "nodes", "role": "node", "cidrBlocks": ["not a range"]}]);
+    world.apply(&[&with(network.clone(), "spec.azure.networkSpec.subnets", subnets), &machine]);
+    let refused = world.says(&network, "subnets[0].cidrBlocks").await;
+    assert_eq!(condition(&refused, "Ready")["severity"], "Error");
+    assert_eq!(refused["status"]["observedGeneration"], 2);
+    // Its machines go by the last good spec.
+    world.ready(&machine).await;
+
+    let refusal = world.try_apply(&[&with(machine.clone(), "spec.clusterName", "another")]).unwrap_err();
+    assert!(refusal.contains("it cannot be changed"), "{refusal}");
+    // The schema lets this through, and it does not even parse.
+    world.apply(&[&with(machine.clone(), "spec.azure.spotVMOptions.maxPrice", "cheap")]);
+    world.says(&machine, "spec.azure.spotVMOptions.maxPrice").await;
+    world.apply(&[&with(network.clone(), "spec.azure.resourceGroup", "renamed")]);
+    world.says(&network, "cannot be renamed").await;
+
+    for object in [&machine, &network] {
+        world.delete(object).await;
+        world.gone(object).await;
+    }
+    world.assert_azure_is_empty();
+    assert!(world.kubectl(&["events", "--types=Warning"]).contains("cidrBlocks"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn an_object_that_never_began_is_deleted_at_once() {
+    let world = World::new("never-began").await;
+    let _operator = world.start(&[]);
+    let (invalid, orphan) = (with(sample("aks"), "spec.pools", json!([])), sample("machine"));
+    world.apply(&[&invalid, &orphan]);
+    for (object, reason) in [(&invalid, "at least one pool"), (&orphan, "waiting for ClusterNetwork harbour")] {
+        world.says(object, reason).await;
+        world.delete(object).await;
+        world.gone(object).await;
+    }
+    assert_eq!(world.writes(), [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn a_save_outlasts_an_edit_but_not_another_save() {
+    let world = World::new("conflicts").await;
+    let network = world.network();
+    // Each comes between the operator's read of the object and its next save.
+    let annotate_before = |when: When, annotation: String| {
+        world.azure.before(when.once(), move |_| {
+            API_SERVER
+                .kubectl(&["-n", "conflicts", "annotate", "--overwrite", "clusternetwork/harbour", &annotation], "");
+        })
+    };
+    let vnets = || When::put().kind("Microsoft.Network/virtualNetworks");
+    let edit = annotate_before(vnets(), "note=edited".to_owned());
+    world.azure.inject(vnets(), Fault::slow_operation(Duration::from_secs(5)));
+    world.apply(&[&network]);
+    let _operator = world.start(&[]);
+    let vnet_is_followed = |it: &serde_json::Value| {
+        it["status"]["longRunningOperationStates"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|it| it["name"] == "harbour-vnet")
+    };
+    world.wait(&network, "has kept the vnet's operation", vnet_is_followed).await;
+    assert_eq!(edit.hits(), 1);
+    world.ready(&network).await;
+
+    world.azure.clear_log();
+    let newer = r#"{"version":99}"#;
+    annotate_before(When::get(), format!("{STATE}={newer}"));
+    world.apply(&[&with(network.clone(), "spec.azure.additionalTags.team", "platform")]);
+    let refused = world.says(&network, "upgrade capz").await;
+    assert_eq!(refused["metadata"]["annotations"][STATE], newer);
+    assert_eq!(world.writes(), [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn somebody_elses_kubeconfig_secret_is_not_overwritten() {
+    let world = World::new("taken").await;
+    let _operator = world.start(&[]);
+    let (aks, theirs) = (sample("aks"), with(sample("bootstrap"), "metadata.name", "marina-kubeconfig"));
+    world.apply(&[&theirs, &aks]);
+    let before = world.get(&theirs).await;
+    world.says(&aks, "Secret marina-kubeconfig exists").await;
+    assert_eq!(world.get(&theirs).await, before);
+
+    world.delete(&theirs).await;
+    until("the Secret is written", async || world.get(&theirs).await["metadata"].get("ownerReferences").map(drop))
+        .await;
+    world.ready(&aks).await;
+}
