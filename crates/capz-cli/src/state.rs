@@ -17,6 +17,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use capz::{
@@ -135,7 +136,9 @@ impl World {
         Ok(())
     }
 
-    fn save_if_asked_since(&self) -> Result<()> {
+    async fn catch_up(&self) -> Result<()> {
+        // Virtual time moves only once every pass is idle, so all that are due now share one save.
+        tokio::time::sleep(Duration::from_millis(1)).await;
         let is_saved = self.simulator.request_count() == self.saved_requests.load(Ordering::Relaxed);
         if is_saved { Ok(()) } else { self.save() }
     }
@@ -169,7 +172,9 @@ impl Store for ObjectStore {
     async fn save(&mut self, state: &State) -> Result<()> {
         // The world goes first. A kill then leaves it ahead of the State, as it would leave Azure,
         // and never a State that names an operation which the world has not heard of.
-        self.world.iter().try_for_each(|world| world.save_if_asked_since())?;
+        if let Some(world) = &self.world {
+            world.catch_up().await?;
+        }
         let marker = self.folder.join(CLUSTER_FILE);
         if let Some(cluster) = self.cluster.take().filter(|_| !marker.exists()) {
             replace(&marker, &cluster).map_err(|cause| unsaved(&marker, &cause))?;

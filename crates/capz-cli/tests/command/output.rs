@@ -33,10 +33,14 @@ fn a_plan_shows_what_is_known_only_after_apply_and_no_secret() {
 
 #[test]
 fn a_plan_counts_on_the_objects_that_go_first() {
-    let project = Project::new(&example("machines.yaml"));
-    project.run("plan", 3).prints("+ inboundNatRules/quay-control-0: create");
+    // Two control plane machines where there are no zones share an availability set.
+    let zoneless = example("machines.yaml").replace("westeurope", "westus").replace("failureDomain:", "#");
+    let twin = Vec::from_iter(zoneless.split("---\n").filter(|document| document.contains("control-0"))).join("---\n");
+    let project = Project::new(&format!("{zoneless}---\n{}", twin.replace("control-0", "control-1")));
+    let plan = project.run("plan", 3).prints("+ availabilitySets/");
     project.run("apply", 0);
     let all = project.world().ids().len();
+    plan.prints(&format!("Plan: {all} to create.\n"));
     project.run("plan --delete", 3).prints(&format!("Plan: {all} to delete.\n"));
 }
 

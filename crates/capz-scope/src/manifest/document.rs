@@ -7,7 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 
 use super::{
     ManifestError, Mistake,
-    yaml::{self, Fault, Fields, Node, likely, shown},
+    yaml::{self, Fault, Fields, MAX_FAULTS, Node, likely, shown},
 };
 
 pub(super) type Loaded<T> = Result<T, ManifestError>;
@@ -207,7 +207,7 @@ impl Document {
         };
         match error.problems() {
             [] => self.mistake("spec", error.message()),
-            problems => ManifestError(problems.iter().flat_map(locate).collect()),
+            problems => ManifestError(problems.iter().take(MAX_FAULTS).flat_map(locate).collect()),
         }
     }
 }

@@ -63,7 +63,7 @@ impl fmt::Display for Mistake {
 pub struct ManifestError(pub(super) Vec<Mistake>);
 
 impl ManifestError {
-    /// Every mistake that was found, by file and line.
+    /// The mistakes, by file and line: up to 100 of each object.
     pub fn mistakes(&self) -> &[Mistake] {
         &self.0
     }

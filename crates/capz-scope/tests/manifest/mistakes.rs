@@ -150,6 +150,16 @@ fn the_mistakes_of_all_objects_are_listed_together() {
 }
 
 #[test]
+fn one_object_with_a_flood_of_mistakes_is_cut_short() {
+    for (indent, before) in [("  ", "  location:"), ("    ", "    city:")] {
+        let flood: String = (0..500).map(|n| format!("{indent}a/{n}: x\n")).collect();
+        let error = edited("cluster", before, &(flood + before)).unwrap_err();
+        assert_eq!(error.mistakes().len(), 100);
+        assert!(error.to_string().ends_with("\nand 80 more"));
+    }
+}
+
+#[test]
 fn a_secret_never_shows() {
     let extension = |settings| {
         format!("  vmExtensions: [{{name: a, publisher: b, version: '1', protectedSettings: {settings}}}]\n  osDisk:")

@@ -48,7 +48,7 @@ impl<'a> Assembly<'a> {
         }
         let data = match machine {
             Some(machine) => self.bootstrap_data(machine.document, "spec.bootstrap", &machine.spec.bootstrap)?,
-            None => self.or_given(document.mistake("metadata.name", "no Machine names its bootstrap data")),
+            None => self.or_given(|| document.mistake("metadata.name", "no Machine names its bootstrap data")),
         };
         let content = Content::Machine(scope.with_bootstrap_data(data.clone().ok()), Box::new(spec));
         Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
@@ -82,18 +82,18 @@ impl<'a> Assembly<'a> {
 
     fn bootstrap_data(&mut self, owner: &Document, path: &str, bootstrap: &owners::Bootstrap) -> Loaded<BootstrapData> {
         let Some(name) = bootstrap.secret_name() else {
-            return Ok(self.or_given(owner.mistake(path, "names no bootstrap data")));
+            return Ok(self.or_given(|| owner.mistake(path, "names no bootstrap data")));
         };
         let Some(secret) = self.index.find(SECRET, &owner.namespace, name) else {
             let near = self.index.all(SECRET).filter(|it| it.namespace == owner.namespace).map(|it| &*it.name);
-            return Ok(self.or_given(owner.mistake(path, absent(SECRET, name, &owner.namespace, near))));
+            return Ok(self.or_given(|| owner.mistake(path, absent(SECRET, name, &owner.namespace, near))));
         };
         self.used.insert(ObjectName::of(secret));
         secret_value(secret).map(Ok)
     }
 
-    fn or_given(&self, why_none: ManifestError) -> BootstrapData {
-        self.options.bootstrap_data.clone().ok_or(why_none)
+    fn or_given(&self, why_none: impl FnOnce() -> ManifestError) -> BootstrapData {
+        self.options.bootstrap_data.clone().ok_or_else(why_none)
     }
 }
 

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use capz_async::Plan;
 
-use super::{ManifestPlan, plan::Wording};
+use super::{
+    ManifestPlan,
+    plan::{Wording, effects},
+};
 
 const COLOURS: [(&str, &str); 5] =
     [("create", "#d3f9d8"), ("update", "#fff3bf"), ("delete", "#ffe3e3"), ("refuse", "#ffa8a8"), ("wait", "#d0ebff")];
@@ -18,8 +21,8 @@ impl ManifestPlan<'_> {
             lines.push(format!("  subgraph o{number}[\"{}\"]", label(&object.name().to_string())));
             let resources = plan.map(Plan::resources).unwrap_or_default();
             let nodes: HashMap<_, usize> = resources.iter().map(|resource| resource.id()).zip(0..).collect();
-            for (index, resource) in resources.iter().enumerate() {
-                let (name, verb) = (label(resource.id().short_name()), Wording::of(resource.action()).verb);
+            for (index, (resource, action)) in plan.into_iter().flat_map(effects).enumerate() {
+                let (name, verb) = (label(resource.id().short_name()), Wording::of(action).verb);
                 lines.push(match verb {
                     "nothing" => format!("    o{number}r{index}[\"{name}\"]"),
                     _ => format!("    o{number}r{index}[\"{name}<br>{verb}\"]:::{verb}"),

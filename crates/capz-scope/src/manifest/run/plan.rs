@@ -1,6 +1,6 @@
 //! The plans of several objects, as text and as JSON.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use capz_async::{Action, Change, Error, Plan, PlannedResource, ResourceId, Result};
 use serde::{Serialize, Serializer};
@@ -65,11 +65,18 @@ impl<'a> ManifestPlan<'a> {
         })
     }
 
-    /// The number of resources by action.
+    /// The number of resources by action. One that several objects share, such as an availability set, counts once.
     pub fn tally(&self) -> Tally {
+        let mut actions = HashMap::new();
+        for (resource, action) in self.objects().filter_map(|(_, plan)| plan.ok()).flat_map(effects) {
+            let counted = actions.entry(resource.id()).or_insert(action);
+            if matches!(counted, Action::Nothing | Action::Retain(_)) && !matches!(action, Action::Nothing) {
+                *counted = action;
+            }
+        }
         let mut tally = Tally::default();
-        for resource in self.objects().filter_map(|(_, plan)| plan.ok()).flat_map(Plan::resources) {
-            *match resource.action() {
+        for action in actions.into_values() {
+            *match action {
                 Action::Create => &mut tally.create,
                 Action::Update => &mut tally.update,
                 Action::Delete => &mut tally.delete,
@@ -82,6 +89,18 @@ impl<'a> ManifestPlan<'a> {
         }
         tally
     }
+}
+
+/// What happens to each resource. A disk that Azure makes with its VM takes no request, but is created all the same.
+pub(super) fn effects(plan: &Plan) -> impl Iterator<Item = (&PlannedResource, &Action)> {
+    let is_created =
+        |id: &ResourceId| plan.resources().iter().any(|it| it.id() == id && matches!(it.action(), Action::Create));
+    plan.resources().iter().map(move |resource| match resource.action() {
+        Action::Nothing if resource.known_after_apply().is_some() && resource.after().iter().any(is_created) => {
+            (resource, &Action::Create)
+        }
+        action => (resource, action),
+    })
 }
 
 /// How an action is shown.
@@ -138,7 +157,7 @@ impl fmt::Display for ManifestPlan<'_> {
                 }
             };
             writeln!(f, "{}{}", object.name(), if plan.has_changes() { "" } else { ": no changes" })?;
-            plan.resources().iter().try_for_each(|resource| write_resource(f, resource))?;
+            effects(plan).try_for_each(|(resource, action)| write_resource(f, resource, action))?;
             for remark in plan.remarks() {
                 writeln!(f, "  {} {}", if remark.is_transient() { '?' } else { '!' }, Printable(remark))?;
             }
@@ -147,18 +166,16 @@ impl fmt::Display for ManifestPlan<'_> {
     }
 }
 
-fn write_resource(f: &mut fmt::Formatter<'_>, resource: &PlannedResource) -> fmt::Result {
-    let (Wording { sign, verb, reason }, name) =
-        (Wording::of(resource.action()), Printable(resource.id().short_name()));
-    match (resource.action(), resource.known_after_apply(), reason) {
-        (Action::Nothing, None, _) => return Ok(()),
-        (Action::Nothing, Some(why), _) => return writeln!(f, "  {sign} {name}: {}", Printable(why)),
-        (_, _, Some(reason)) => {
-            let reason = reason.strip_prefix(&format!("{}: ", name.0)).unwrap_or(&reason);
-            writeln!(f, "  {sign} {name}: {verb}, {}", shorten(reason, resource.id()))?;
-        }
-        (_, _, None) => writeln!(f, "  {sign} {name}: {verb}")?,
+fn write_resource(f: &mut fmt::Formatter<'_>, resource: &PlannedResource, action: &Action) -> fmt::Result {
+    if matches!(action, Action::Nothing) {
+        return Ok(());
     }
+    let (Wording { sign, verb, reason }, name) = (Wording::of(action), resource.id().short_name());
+    write!(f, "  {sign} {}: {verb}", Printable(name))?;
+    if let Some(reason) = reason {
+        write!(f, ", {}", shorten(reason.strip_prefix(&format!("{name}: ")).unwrap_or(&reason), resource.id()))?;
+    }
+    writeln!(f)?;
     resource
         .changes()
         .iter()
@@ -175,7 +192,7 @@ fn shorten(text: &str, resource: &ResourceId) -> Printable<String> {
 impl Serialize for ManifestPlan<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let objects = self.objects().map(|(object, plan)| {
-            let resources = plan.into_iter().flat_map(Plan::resources).map(resource_json);
+            let resources = plan.into_iter().flat_map(effects).map(resource_json);
             let remarks = plan.into_iter().flat_map(Plan::remarks).map(Error::to_string);
             json!({
                 "object": object.name(),
@@ -190,8 +207,8 @@ impl Serialize for ManifestPlan<'_> {
     }
 }
 
-fn resource_json(resource: &PlannedResource) -> Value {
-    let Wording { verb, reason, .. } = Wording::of(resource.action());
+fn resource_json((resource, action): (&PlannedResource, &Action)) -> Value {
+    let Wording { verb, reason, .. } = Wording::of(action);
     let change =
         |it: &Change| json!({"path": it.path(), "before": it.before(), "after": it.after(), "secret": it.is_secret()});
     json!({

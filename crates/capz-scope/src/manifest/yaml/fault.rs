@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::de::{self, Expected, Unexpected};
 
+/// How many faults of one object are looked into. Each costs a search, so all of them could take quadratic time.
+pub(in crate::manifest) const MAX_FAULTS: usize = 100;
 const MAX_SHOWN_CHARS: usize = 80;
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ mod scalar;
 mod tree;
 
 pub(super) use encoding::decode;
-pub(super) use fault::{Fault, likely, shown};
+pub(super) use fault::{Fault, MAX_FAULTS, likely, shown};
 pub(super) use parse::parse;
 pub(super) use read::{Fields, read};
 pub(super) use tree::Node;

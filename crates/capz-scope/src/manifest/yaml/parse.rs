@@ -17,6 +17,8 @@ use super::{
 const MAX_DEPTH: usize = 100;
 /// What a file's aliases may stand for in all, in bytes.
 const MAX_ALIASED: usize = 16 << 20;
+/// Bounds memory: the densest 16 MiB would hold 8 million, and real manifests hold about one.
+const MAX_VALUES: usize = 2_000_000;
 /// What a value weighs besides its text.
 const NODE_BYTES: usize = 16;
 const MERGE_KEY: &str = "<<";
@@ -95,11 +97,16 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Built>,
     aliased: usize,
+    values: usize,
     lines_before: usize,
 }
 
 impl Builder {
     fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Fault> {
+        self.values += usize::from(event.is_node());
+        if self.values > MAX_VALUES {
+            return Err(Fault::at(line, format!("holds over {MAX_VALUES} keys and values")));
+        }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let node = Node { line, value: scalar(&value, style, tag.as_deref()) };

@@ -5,7 +5,7 @@ use std::{cell::RefCell, fmt};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
 use super::{
-    Fault, Node, likely, scalar,
+    Fault, MAX_FAULTS, Node, likely, scalar,
     tree::{Entry, Value},
 };
 
@@ -123,6 +123,9 @@ impl<'a> Reader<'a> {
     fn field(&self, (key, value): &Entry) -> Option<&'static str> {
         if let Some(field) = self.known.iter().find(|field| ***field == **key) {
             return Some(field);
+        }
+        if self.unknown.borrow().len() >= MAX_FAULTS {
+            return None;
         }
         let meant = likely(key, self.known.iter().copied()).filter(|meant| self.node.get(meant).is_none());
         let fault = match self.outer_lacking(key) {
