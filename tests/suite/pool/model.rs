@@ -55,6 +55,18 @@ async fn a_change_to_any_part_of_the_model_replaces_the_instance_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_withdrawn_ssh_key_opens_no_instance() {
+    let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+    let mut with_key = spec();
+    with_key.template.ssh_public_key = key.to_owned();
+    let mut pool = Pool::of(1, with_key).await;
+    assert!(pool.instances()[0].profile.to_string().contains(key));
+    pool.spec = spec();
+    pool.converge().await;
+    assert!(!pool.instances()[0].profile.to_string().contains(key));
+}
+
+#[tokio::test(start_paused = true)]
 async fn tags_and_others_changes_to_the_model_replace_nobody() {
     for mode in MODES {
         let mut pool = Pool::of(2, spec().with_orchestration_mode(mode)).await;

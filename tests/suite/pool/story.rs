@@ -69,12 +69,18 @@ impl Story for Workers {
         assert!(azure.get(scale_set()).unwrap()["tags"].get("trial").is_none());
     }
 
-    /// A crash moves the times at which models and instances are made.
+    /// A crash moves times and the names that Azure makes up, so the scale set is compared whole,
+    /// its instances by their model, and everything else by how many there are of each type.
     fn end_state(&self, azure: &Simulator) -> Snapshot {
-        let mut snapshot = Snapshot::of(azure);
-        for tags in snapshot.0.values_mut().filter_map(|body| body.get_mut("tags")?.as_object_mut()) {
-            tags.retain(|key, _| !["capz-rs_models", "VirtualMachineProfileTimeCreated"].contains(&key.as_str()));
-        }
+        let id = scale_set().as_str().to_lowercase();
+        let mut snapshot = Snapshot::of(azure).without(|other| other != id);
+        snapshot.0.values_mut().for_each(|body| body["tags"]["capz-rs_models"] = json!(null));
+        let models = azure.instances(&id).into_iter().map(|it| json!([it.model, it.state, it.custom_data]));
+        snapshot.0.insert("instances".to_owned(), models.collect());
+        let mut types: Vec<_> =
+            azure.ids().iter().map(|id| id.parse::<capz::ResourceId>().unwrap().resource_type()).collect();
+        types.sort();
+        snapshot.0.insert("types".to_owned(), types.into());
         snapshot
     }
 

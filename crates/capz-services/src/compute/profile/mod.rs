@@ -164,8 +164,9 @@ impl VmProfile {
         if self.os_disk.os_type == OsType::Windows {
             desired = desired.secret(&format!("{root}.osProfile.adminPassword"), login::throwaway_password());
         }
-        if self.ssh_public_key.is_empty() {
-            // The machine may have been made with another throwaway key.
+        if self.ssh_public_key.is_empty() && root == VM_PROFILE {
+            // The VM may have been made with another throwaway key. A scale set's can be replaced,
+            // and has to be, or a withdrawn key would open every new instance.
             desired = desired.create_only(&format!("{root}.osProfile.linuxConfiguration.ssh"));
         }
         desired
