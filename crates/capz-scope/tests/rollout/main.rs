@@ -1,5 +1,7 @@
 //! The rollout planner, driven against a model of a pool.
 
+#![allow(clippy::panic, clippy::unwrap_used)]
+
 mod capz_cases;
 mod world;
 
