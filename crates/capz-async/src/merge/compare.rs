@@ -30,13 +30,19 @@ pub(super) struct Comparison<'a> {
     pub(super) edits: Vec<Edit>,
     /// The entries that we ask for, and must take back if we ever stop asking.
     pub(super) keys: BTreeSet<String>,
+    /// The lists that were compared as one value.
+    pub(super) whole_lists: Vec<Vec<Step<'a>>>,
 }
 
 impl<'a> Comparison<'a> {
     pub(super) fn of(want: &'a Value, have: Option<&'a Value>, rules: &'a Rules, mode: Mode) -> Self {
-        let mut comparison = Self { rules, mode, path: Vec::new(), edits: Vec::new(), keys: BTreeSet::new() };
+        let mut comparison = Self::at(Vec::new(), rules, mode);
         comparison.compare(want, have);
         comparison
+    }
+
+    fn at(path: Vec<Step<'a>>, rules: &'a Rules, mode: Mode) -> Self {
+        Self { rules, mode, path, edits: Vec::new(), keys: BTreeSet::new(), whole_lists: Vec::new() }
     }
 
     fn compare(&mut self, want: &'a Value, mut have: Option<&'a Value>) {
@@ -134,22 +140,39 @@ impl<'a> Comparison<'a> {
             }
             return true;
         }
+        self.whole_lists.push(self.path.clone());
         if want.len() != have.len() {
             return false;
         }
         if rule != Some(&Rule::Unordered) {
             return want.iter().zip(have).all(|(want, have)| self.item_agrees(want, have));
         }
-        let mut unmatched: Vec<_> = have.iter().collect();
-        want.iter().all(|want| {
-            let twin = unmatched.iter().position(|have| self.item_agrees(want, have));
-            twin.map(|index| unmatched.swap_remove(index)).is_some()
-        })
+        let mut twins = vec![None; have.len()];
+        want.iter().all(|want| self.pair_up(want, have, &mut twins, &mut BTreeSet::new()))
+    }
+
+    /// Finds `want` an item of `have` to itself. An item that sets few fields agrees with several,
+    /// so it may have to give up its twin and take another.
+    fn pair_up(
+        &self,
+        want: &'a Value,
+        have: &'a [Value],
+        twins: &mut [Option<&'a Value>],
+        tried: &mut BTreeSet<usize>,
+    ) -> bool {
+        let agrees = |index: &usize| self.item_agrees(want, &have[*index]);
+        let free = (0..have.len()).filter(|index| twins[*index].is_none()).find(agrees);
+        let found = free.or_else(|| {
+            (0..have.len()).filter(agrees).find(|index| {
+                tried.insert(*index) && twins[*index].is_some_and(|rival| self.pair_up(rival, have, twins, tried))
+            })
+        });
+        found.inspect(|index| twins[*index] = Some(want)).is_some()
     }
 
     fn item_agrees(&self, want: &'a Value, have: &'a Value) -> bool {
         let path = self.path.iter().cloned().chain([Step::Item]).collect();
-        let mut inner = Self { rules: self.rules, mode: self.mode, path, edits: Vec::new(), keys: BTreeSet::new() };
+        let mut inner = Self::at(path, self.rules, self.mode);
         inner.compare(want, Some(have));
         inner.edits.is_empty()
     }

@@ -67,7 +67,7 @@ impl<'a> Diff<'a> {
         }
         let rules = &desired.rules;
         let mode = if existing.is_some() { Mode::Update } else { Mode::Create };
-        let Comparison { mut edits, keys, .. } = Comparison::of(&desired.body, existing, rules, mode);
+        let Comparison { mut edits, keys, whole_lists, .. } = Comparison::of(&desired.body, existing, rules, mode);
 
         let mut secrets = Vec::new();
         for (pattern, secret) in &desired.secrets {
@@ -86,7 +86,10 @@ impl<'a> Diff<'a> {
         if let (Some(existing), History::Known(applied)) = (existing, history) {
             for key in applied.keys.iter().filter(|key| !keys.contains(*key)) {
                 let Some(edit) = compare::withdrawal(key, existing, rules) else { continue };
-                if !edits.iter().any(|earlier| earlier.after.is_none() && edit.path.starts_with(&earlier.path)) {
+                // Inside what is removed, replaced or wanted whole there is nothing left to take back.
+                let is_decided = edits.iter().any(|earlier| edit.path.starts_with(&earlier.path))
+                    || whole_lists.iter().any(|list| edit.path.len() > list.len() && edit.path.starts_with(list));
+                if !is_decided {
                     withdrawn.push((key, edits.len()));
                     edits.push(edit);
                 }

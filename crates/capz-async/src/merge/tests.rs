@@ -43,6 +43,23 @@ fn s13_ids_locations_and_enums_ignore_case_and_tag_values_do_not() {
 }
 
 #[test]
+fn an_unordered_list_agrees_even_if_a_vague_item_could_take_the_twin_of_a_precise_one() {
+    let (vague, precise) = (json!({"port": 1}), json!({"port": 1, "open": true}));
+    let desired = Desired::new(json!({"list": [vague, vague, precise]})).unordered("list");
+    assert_eq!(changes(&desired, json!({"list": [vague, vague, precise]})), NONE);
+    assert_eq!(changes(&desired, json!({"list": [precise, vague, vague]})), NONE);
+    assert_eq!(changes(&desired, json!({"list": [vague, vague, vague]})).len(), 1);
+}
+
+#[test]
+fn an_entry_is_not_taken_back_from_a_list_that_is_now_wanted_whole() {
+    let first = create(&Desired::new(json!({"list": [{"name": "a"}]})));
+    let whole = Desired::new(json!({"list": [{"name": "a"}, {"port": 1}]}));
+    assert_eq!(update(&whole, &first.body, &first.applied).body, *whole.body());
+    assert!(diff(&whole, whole.body(), &first.applied).changes().is_empty());
+}
+
+#[test]
 fn s12_what_azure_fills_in_or_drops_is_not_a_difference() {
     let desired =
         Desired::new(json!({"p": {"off": false, "none": [], "gone": null, "priority": "Regular", "price": -1.0}}))
