@@ -23,7 +23,6 @@ pub use capz_arm as arm;
 pub use capz_async::*;
 #[doc(inline)]
 pub use capz_conditions as conditions;
-#[cfg(feature = "network")]
 pub use capz_scope::*;
 #[doc(inline)]
 pub use capz_services as services;

@@ -120,9 +120,9 @@ impl Demo {
         minutes_and_seconds(self.started.elapsed())
     }
 
-    /// Prints a line whenever a resource's outcome changes.
+    /// Prints a line whenever a resource's outcome changes, or the scope has a new remark.
     fn progress(&self) -> impl FnMut(&Report) + Send + use<> {
-        let (started, mut shown) = (self.started, HashMap::new());
+        let (started, mut shown, mut remarked) = (self.started, HashMap::new(), Vec::new());
         move |report| {
             let lines = report.resources().iter().filter(|resource| !matches!(resource.outcome(), Outcome::Blocked(_)));
             for resource in lines {
@@ -131,6 +131,11 @@ impl Demo {
                     println!("{}  {line}", minutes_and_seconds(started.elapsed()));
                 }
             }
+            let remarks = Vec::from_iter(report.remarks().iter().map(Outcome::to_string));
+            for remark in remarks.iter().filter(|remark| !remarked.contains(*remark)) {
+                println!("{}  {remark}", minutes_and_seconds(started.elapsed()));
+            }
+            remarked = remarks;
         }
     }
 }

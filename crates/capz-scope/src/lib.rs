@@ -18,5 +18,8 @@ pub mod manifest;
 #[cfg(feature = "compute")]
 pub mod pool;
 pub mod rollout;
+#[cfg(test)]
+#[cfg(all(feature = "compute", feature = "aks"))]
+mod tests;
 #[cfg(feature = "network")]
 mod validate;

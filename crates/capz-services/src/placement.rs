@@ -66,7 +66,7 @@ impl Placement {
 
     /// Adds CAPZ's `Name` tag.
     #[must_use]
-    pub fn with_name_tag(self, name: &str) -> Self {
+    pub(crate) fn with_name_tag(self, name: &str) -> Self {
         self.with_tag(NAME_TAG, name)
     }
 

@@ -10,7 +10,7 @@ use crate::gateway::Purpose;
 pub(crate) type Observer = dyn Fn(&LoggedRequest) + Send + Sync;
 
 /// One request that reached the simulator, with how it was answered.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct LoggedRequest {
     /// The HTTP method.
@@ -33,6 +33,22 @@ pub struct LoggedRequest {
     /// When it arrived, on the simulator's clock.
     pub time: Timestamp,
     pub(crate) purpose: Purpose,
+}
+
+/// Leaves out the body, which holds secrets as they were sent.
+impl std::fmt::Debug for LoggedRequest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LoggedRequest")
+            .field("method", &self.method)
+            .field("url", &self.url)
+            .field("id", &self.id)
+            .field("status", &self.status)
+            .field("error_code", &self.error_code)
+            .field("if_match", &self.if_match)
+            .field("if_none_match", &self.if_none_match)
+            .field("time", &self.time)
+            .finish_non_exhaustive()
+    }
 }
 
 impl LoggedRequest {

@@ -54,7 +54,7 @@ impl Boot {
 }
 
 /// An instance of a scale set, as it was when [`Simulator::instances`] looked.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Instance {
     /// Its resource ID, which in a Flexible scale set is that of a VM.
@@ -71,6 +71,20 @@ pub struct Instance {
     pub profile: Value,
     /// The `customData` that it booted with, decoded.
     pub custom_data: Option<String>,
+}
+
+/// Leaves out the custom data, which holds the credentials to join a cluster.
+impl std::fmt::Debug for Instance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Instance")
+            .field("id", &self.id)
+            .field("state", &self.state)
+            .field("model", &self.model)
+            .field("has_latest_model", &self.has_latest_model)
+            .field("size", &self.size)
+            .field("profile", &self.profile)
+            .finish_non_exhaustive()
+    }
 }
 
 /// Virtual machines, scale sets and AKS.

@@ -23,7 +23,7 @@ fn brought(tags: serde_json::Value) -> Host {
 
 #[tokio::test(start_paused = true)]
 async fn capzs_tag_alone_and_another_owners_tag_are_not_ours() {
-    let [capz_tag, _] = owner().tags();
+    let capz_tag = owner().tags().remove(0);
     for tags in [json!({capz_tag.0.clone(): "owned"}), json!({capz_tag.0.clone(): "owned", Owner::TAG: "other/demo"})] {
         let (mut host, scope) = (brought(tags), scope([group(), vnet()]));
         assert!(matches!(outcome(&host.converge(&scope).await, &vnet_id()), Outcome::Unmanaged));

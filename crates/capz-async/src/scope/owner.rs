@@ -41,9 +41,9 @@ impl Owner {
         &self.id
     }
 
-    /// The two ownership tags, as keys and values.
-    pub fn tags(&self) -> [(String, String); 2] {
-        [(self.cluster_tag(), "owned".to_owned()), (Self::TAG.to_owned(), self.id.clone())]
+    /// The ownership tags, as keys and values.
+    pub fn tags(&self) -> Vec<(String, String)> {
+        vec![(self.cluster_tag(), "owned".to_owned()), (Self::TAG.to_owned(), self.id.clone())]
     }
 
     /// Whether `resource` carries this owner's ID.

@@ -156,8 +156,9 @@ impl Desired {
     }
 }
 
+/// Leaves out the body, which may hold secrets that nobody marked.
 impl fmt::Debug for Desired {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Desired").field("body", &self.body).field("secrets", &self.secrets).finish_non_exhaustive()
+        f.debug_struct("Desired").field("secrets", &self.secrets).finish_non_exhaustive()
     }
 }

@@ -50,13 +50,13 @@ pub(super) fn main_outputs(object: &Object, report: &Report) -> Vec<String> {
     let endpoint = |it: Option<ApiEndpoint>| Vec::from_iter(it.map(|it| format!("endpoint: {}:{}", it.host, it.port)));
     match object.content() {
         _ if report.purpose() == Purpose::Delete || !report.is_done() => Vec::new(),
-        Content::Cluster(scope, _) => endpoint(scope.outputs(report).control_plane_endpoint),
-        Content::Aks(scope, _) => endpoint(scope.outputs(report).control_plane_endpoint),
-        Content::Machine(scope, _) => {
+        Content::Cluster { scope, .. } => endpoint(scope.outputs(report).control_plane_endpoint),
+        Content::Aks { scope, .. } => endpoint(scope.outputs(report).control_plane_endpoint),
+        Content::Machine { scope, .. } => {
             let addresses: Vec<_> = scope.outputs(report).addresses.into_iter().map(|it| it.address).collect();
             vec![format!("addresses: {}", addresses.join(", "))]
         }
-        Content::MachinePool(scope, _) => Vec::from_iter(
+        Content::MachinePool { scope, .. } => Vec::from_iter(
             scope
                 .outputs(report)
                 .map(|it| format!("instances: {} of {} ready", it.ready_replicas, it.desired_replicas)),

@@ -10,7 +10,7 @@ use super::ControlPlaneSpec;
 use crate::common::given;
 
 /// Everything that is wanted of an AKS cluster.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct AksCluster {
     /// The control plane's name, which is the managed cluster's in Azure.
@@ -30,6 +30,21 @@ pub struct AksCluster {
     pub secrets: BTreeMap<String, Secret>,
     /// Whether to create, and later delete, the subnet if a brought network lacks it.
     pub extends_brought_vnet: bool,
+}
+
+/// Leaves out the overlay, which may hold secrets.
+impl std::fmt::Debug for AksCluster {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AksCluster")
+            .field("name", &self.name)
+            .field("spec", &self.spec)
+            .field("pools", &self.pools)
+            .field("pod_cidrs", &self.pod_cidrs)
+            .field("service_cidrs", &self.service_cidrs)
+            .field("secrets", &self.secrets)
+            .field("extends_brought_vnet", &self.extends_brought_vnet)
+            .finish_non_exhaustive()
+    }
 }
 
 impl AksCluster {
@@ -94,7 +109,7 @@ impl AksCluster {
 }
 
 /// Everything that is wanted of one pool.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct NodePool {
     /// The object's name, which is the pool's unless the spec gives another.
@@ -107,6 +122,18 @@ pub struct NodePool {
     pub version: Option<String>,
     /// ARM JSON to lay over the pool's body, for fields that the spec lacks.
     pub overlay: Option<Value>,
+}
+
+/// Leaves out the overlay, which may hold secrets.
+impl std::fmt::Debug for NodePool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("NodePool")
+            .field("object_name", &self.object_name)
+            .field("spec", &self.spec)
+            .field("replicas", &self.replicas)
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
 }
 
 impl NodePool {

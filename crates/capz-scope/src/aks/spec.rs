@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The `spec` of an `AzureManagedControlPlane`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -127,6 +127,19 @@ pub struct ControlPlaneSpec {
     pub virtual_network: AksVnetSpec,
 }
 
+/// Shows the JSON, without what may hold a password.
+impl std::fmt::Debug for ControlPlaneSpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut json = serde_json::to_value(self).unwrap_or_default();
+        for path in ["/asoManagedClusterPatches", "/httpProxyConfig/httpProxy", "/httpProxyConfig/httpsProxy"] {
+            if let Some(value) = json.pointer_mut(path) {
+                *value = "[redacted]".into();
+            }
+        }
+        f.debug_tuple("ControlPlaneSpec").field(&format_args!("{json}")).finish()
+    }
+}
+
 /// The virtual network of an AKS cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -208,7 +221,7 @@ impl ControlPlaneSpec {
 
     /// Gives pods addresses from a range of their own, not from the subnet.
     #[must_use]
-    pub fn with_overlay_network(self) -> Self {
+    pub fn with_cni_overlay(self) -> Self {
         Self { network_plugin_mode: Some(NetworkPluginMode::Overlay), ..self }
     }
 

@@ -125,7 +125,7 @@ impl<'a> Parts<'a> {
             AvailabilitySet::new(cluster.group_id(), own.as_ref().unwrap_or(name), &placement)
         };
         let availability_set = decisions.availability_set.as_ref().map(set).transpose()?;
-        let availability_set = availability_set.map(|set| set.shared_as(cluster.owner().clone()));
+        let availability_set = availability_set.map(|set| set.owned_as(cluster.owner().clone()));
         Ok(Self { scope, decisions, availability_set, findings: Findings::default(), graph: Graph::new() })
     }
 

@@ -32,6 +32,7 @@ use std::path::Path;
 pub use error::{ManifestError, Mistake};
 pub use loader::Loader;
 pub use object::{Content, MachineTemplate, Object, ObjectName, Skipped};
+#[doc(hidden)]
 pub use printable::Printable;
 pub use run::{ManifestPlan, ManifestReport, Runner, Tally};
 
@@ -79,7 +80,7 @@ impl Manifest {
     /// The AzureClusters.
     pub fn clusters(&self) -> impl Iterator<Item = (&ClusterScope, &ClusterSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Cluster(scope, spec) => Some((scope, &**spec)),
+            Content::Cluster { scope, spec } => Some((scope, &**spec)),
             _ => None,
         })
     }
@@ -87,7 +88,7 @@ impl Manifest {
     /// The AzureMachines.
     pub fn machines(&self) -> impl Iterator<Item = (&MachineScope, &MachineSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Machine(scope, spec) => Some((scope, &**spec)),
+            Content::Machine { scope, spec } => Some((scope, &**spec)),
             _ => None,
         })
     }
@@ -95,7 +96,7 @@ impl Manifest {
     /// The AzureMachinePools.
     pub fn machine_pools(&self) -> impl Iterator<Item = (&MachinePoolScope, &MachinePoolSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::MachinePool(scope, spec) => Some((&**scope, &**spec)),
+            Content::MachinePool { scope, spec } => Some((&**scope, &**spec)),
             _ => None,
         })
     }
@@ -103,7 +104,7 @@ impl Manifest {
     /// The AzureManagedControlPlanes, each with its pools.
     pub fn aks_clusters(&self) -> impl Iterator<Item = (&AksScope, &AksCluster)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Aks(scope, cluster) => Some((scope, &**cluster)),
+            Content::Aks { scope, spec: cluster } => Some((scope, &**cluster)),
             _ => None,
         })
     }

@@ -52,13 +52,37 @@ impl fmt::Display for ObjectName {
 #[non_exhaustive]
 pub enum Content {
     /// An AzureCluster.
-    Cluster(ClusterScope, Box<ClusterSpec>),
+    #[non_exhaustive]
+    Cluster {
+        /// What reconciles it.
+        scope: ClusterScope,
+        /// What the manifest asks for.
+        spec: Box<ClusterSpec>,
+    },
     /// An AzureMachine.
-    Machine(MachineScope, Box<MachineSpec>),
+    #[non_exhaustive]
+    Machine {
+        /// What reconciles it.
+        scope: MachineScope,
+        /// What the manifest asks for.
+        spec: Box<MachineSpec>,
+    },
     /// An AzureMachinePool.
-    MachinePool(Box<MachinePoolScope>, Box<MachinePoolSpec>),
+    #[non_exhaustive]
+    MachinePool {
+        /// What reconciles it.
+        scope: Box<MachinePoolScope>,
+        /// What the manifest asks for.
+        spec: Box<MachinePoolSpec>,
+    },
     /// An AzureManagedControlPlane with its AzureManagedMachinePools.
-    Aks(AksScope, Box<AksCluster>),
+    #[non_exhaustive]
+    Aks {
+        /// What reconciles it.
+        scope: AksScope,
+        /// What the manifest asks for.
+        spec: Box<AksCluster>,
+    },
 }
 
 /// One thing to reconcile, with a State of its own.
@@ -89,10 +113,10 @@ impl Object {
     /// The scope, whatever its kind.
     pub fn scope(&self) -> &dyn Scope {
         match &self.content {
-            Content::Cluster(scope, _) => scope,
-            Content::Machine(scope, _) => scope,
-            Content::MachinePool(scope, _) => &**scope,
-            Content::Aks(scope, _) => scope,
+            Content::Cluster { scope, .. } => scope,
+            Content::Machine { scope, .. } => scope,
+            Content::MachinePool { scope, .. } => &**scope,
+            Content::Aks { scope, .. } => scope,
         }
     }
 
@@ -114,10 +138,10 @@ impl Object {
     /// The scope's outputs, as JSON.
     pub fn outputs(&self, report: &Report) -> Value {
         match &self.content {
-            Content::Cluster(scope, _) => serde_json::to_value(scope.outputs(report)),
-            Content::Machine(scope, _) => serde_json::to_value(scope.outputs(report)),
-            Content::MachinePool(scope, _) => serde_json::to_value(scope.outputs(report)),
-            Content::Aks(scope, _) => serde_json::to_value(scope.outputs(report)),
+            Content::Cluster { scope, .. } => serde_json::to_value(scope.outputs(report)),
+            Content::Machine { scope, .. } => serde_json::to_value(scope.outputs(report)),
+            Content::MachinePool { scope, .. } => serde_json::to_value(scope.outputs(report)),
+            Content::Aks { scope, .. } => serde_json::to_value(scope.outputs(report)),
         }
         .unwrap_or_default()
     }

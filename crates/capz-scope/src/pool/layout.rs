@@ -144,7 +144,7 @@ impl Layout {
         let mut profile = template.profile().with_image(self.image(supplied)?);
         profile.custom_data.clone_from(&supplied.bootstrap_data);
         let mut set = ScaleSet::new(self.cluster.group_id(), self.id.name(), &self.placement, profile)?
-            .with_mode(self.mode())
+            .with_orchestration_mode(self.mode())
             .with_identity(self.identity.clone())
             .with_zones(&supplied.zones);
         set = spec.zone_balance.into_iter().fold(set, ScaleSet::with_zone_balance);
@@ -153,7 +153,7 @@ impl Layout {
 
         let mut outbound_pool = self.cluster.node_outbound_lb().map(|balancer| balancer.backend_pool_id());
         for wanted in &self.interfaces {
-            let mut interface = ScaleSetInterface::new(&wanted.subnet).with_addresses(wanted.addresses);
+            let mut interface = ScaleSetInterface::new(&wanted.subnet).with_ipv4_addresses(wanted.addresses);
             if wanted.has_ipv6 {
                 interface = interface.with_ipv6();
             }

@@ -19,7 +19,7 @@ const VERSION: &str = "properties.orchestratorVersion";
 /// It is written only while its cluster is idle, beside other pools. It is never downgraded,
 /// never upgraded past the running control plane, and never made a User pool while it is the only
 /// live System pool.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct AgentPool {
     id: ResourceId,
     cluster: Target,
@@ -29,6 +29,20 @@ pub struct AgentPool {
     subnet: Option<ResourceId>,
     successors: Option<Vec<String>>,
     overlay: Value,
+}
+
+/// Leaves out the overlay, which may hold secrets.
+impl std::fmt::Debug for AgentPool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AgentPool")
+            .field("id", &self.id)
+            .field("spec", &self.spec)
+            .field("count", &self.count)
+            .field("version", &self.version)
+            .field("subnet", &self.subnet)
+            .field("successors", &self.successors)
+            .finish_non_exhaustive()
+    }
 }
 
 impl AgentPool {
@@ -64,8 +78,8 @@ impl AgentPool {
         Self { subnet: Some(subnet.into()), ..self }
     }
 
-    /// Names the System pools that are to remain, one of which a demotion waits for. See
-    /// [`PoolStatus::with_successors`].
+    /// Names the System pools that are to remain, one of which a demotion waits for. No other pool
+    /// counts, since it may be leaving at the same moment.
     #[must_use]
     pub fn with_successors(self, names: Vec<String>) -> Self {
         Self { successors: Some(names), ..self }

@@ -35,6 +35,7 @@ impl FleetMember {
     }
 
     /// The same membership, owned by whoever owns `cluster`, if `existing` stands for that cluster.
+    #[doc(hidden)]
     pub fn recognise(&self, existing: &Resource, cluster: &Target) -> Option<Self> {
         let is_of_cluster = existing.text(CLUSTER)?.parse::<ResourceId>().ok()? == *cluster.id();
         is_of_cluster.then(|| Self { ownership: Ownership::Through(cluster.clone()), ..self.clone() })

@@ -32,7 +32,7 @@ impl PoolStatus {
     }
 
     /// The pools that a managed cluster's body lists.
-    pub fn all_in(cluster: &Resource) -> Vec<Self> {
+    pub(crate) fn all_in(cluster: &Resource) -> Vec<Self> {
         let read = |profile: &Value| serde_json::json!({"name": profile.get("name"), "properties": profile});
         cluster.items("properties.agentPoolProfiles").iter().map(|profile| Self::of(&read(profile).into())).collect()
     }
@@ -67,6 +67,7 @@ impl PoolStatus {
     ///
     /// No other pool counts, since it may be leaving at the same moment. A successor that is not
     /// a System pool yet is on its way.
+    #[doc(hidden)]
     pub fn with_successors(pools: &[Self], leaving: &str, successors: &[String]) -> Vec<Self> {
         let system =
             |name: &str| pools.iter().find(|pool| pool.is_named(name) && pool.mode == PoolMode::System).cloned();

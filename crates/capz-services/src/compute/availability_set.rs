@@ -38,7 +38,7 @@ impl AvailabilitySet {
 
     /// Shares it among all the scopes that name `owner`. The last one out removes it.
     #[must_use]
-    pub fn shared_as(self, owner: Owner) -> Self {
+    pub fn owned_as(self, owner: Owner) -> Self {
         Self { owner: Some(owner), ..self }
     }
 

@@ -114,6 +114,7 @@ impl Extension {
     }
 
     /// Whether this has the name of the [bootstrap](Self::bootstrap) extension.
+    #[doc(hidden)]
     pub fn is_bootstrap(&self) -> bool {
         [LINUX_BOOTSTRAP, WINDOWS_BOOTSTRAP].iter().any(|name| name.eq_ignore_ascii_case(&self.name))
     }
@@ -168,6 +169,7 @@ impl VmExtension {
     }
 
     /// Goes ahead although the VM reads `Failed`, as it may while one of its extensions has failed.
+    #[doc(hidden)]
     #[must_use]
     pub fn even_if_vm_failed(self) -> Self {
         Self { mends_vm: true, ..self }

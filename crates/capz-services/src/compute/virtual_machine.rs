@@ -126,6 +126,7 @@ impl VirtualMachine {
     }
 
     /// If the profile names no image, creates it from this one and accepts whichever an existing VM has.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_default_image(mut self, image: Image) -> Self {
         self.has_default_image |= self.profile.image.is_none();
@@ -155,6 +156,7 @@ impl VirtualMachine {
     }
 
     /// Whether a VM's body lists an extension that has failed, which can make the VM read `Failed` too.
+    #[doc(hidden)]
     pub fn has_failed_extension(vm: &Resource) -> bool {
         vm.items("resources").iter().any(|extension| Resource::new(extension.clone()).provisioning_state().is_failed())
     }

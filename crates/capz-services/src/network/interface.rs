@@ -52,6 +52,7 @@ impl NetworkInterface {
     }
 
     /// Takes the subnet for a default: an interface that exists in another one stays there.
+    #[doc(hidden)]
     #[must_use]
     pub fn staying_in_its_subnet(self) -> Self {
         Self { is_subnet_a_default: true, ..self }
@@ -69,13 +70,21 @@ impl NetworkInterface {
         Self { has_ipv6: true, ..self }
     }
 
+    /// Demands accelerated networking, which cannot be turned on under a running VM.
+    #[must_use]
+    pub fn accelerated(self) -> Self {
+        self.with_acceleration(Some(true))
+    }
+
     /// Demands accelerated networking on or off, which cannot change under a running VM.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_acceleration(self, setting: Option<bool>) -> Self {
         Self { acceleration: setting, ..self }
     }
 
     /// Creates it with accelerated networking unless that is demanded off. An existing one stays as it is.
+    #[doc(hidden)]
     #[must_use]
     pub fn accelerated_by_default(self) -> Self {
         Self { is_accelerated_by_default: true, ..self }
@@ -118,6 +127,7 @@ impl NetworkInterface {
     }
 
     /// Describes the interface with this ID, to read one that has no spec.
+    #[doc(hidden)]
     pub fn descriptor(id: &ResourceId) -> Descriptor {
         Descriptor::new(id, API_VERSION).reported_as("interfaces", ConditionType::NETWORK_INTERFACES_READY).output()
     }

@@ -54,7 +54,7 @@ impl Peering {
     }
 
     /// Counts as ours whenever the remote network is, so that it is found again if the State is
-    /// lost. Networks in different groups can share a name, so check [`leads_elsewhere`](Self::leads_elsewhere) first.
+    /// lost. Networks in different groups can share a name, so check first where an existing peering leads.
     #[must_use]
     pub fn owned_through_remote(self) -> Self {
         Self { ownership: Ownership::Through(Target::new(&self.remote, API_VERSION)), ..self }
@@ -66,11 +66,13 @@ impl Peering {
     }
 
     /// The network that `existing` leads to, if that is not this peering's remote network.
+    #[doc(hidden)]
     pub fn leads_elsewhere(&self, existing: &Resource) -> Option<ResourceId> {
         existing.text("properties.remoteVirtualNetwork.id")?.parse().ok().filter(|remote| *remote != self.remote)
     }
 
     /// Whether `existing` has lost its other half. It then carries no traffic and cannot be revived.
+    #[doc(hidden)]
     pub fn is_disconnected(existing: &Resource) -> bool {
         existing.text("properties.peeringState").is_some_and(|state| state.eq_ignore_ascii_case("Disconnected"))
     }

@@ -107,6 +107,7 @@ impl PrivateDnsRecord {
     }
 
     /// Whether `existing` holds this record's address.
+    #[doc(hidden)]
     pub fn is_answered_by(&self, existing: &Resource) -> bool {
         let (list, field) = self.fields();
         let records = existing.items(&format!("properties.{list}"));

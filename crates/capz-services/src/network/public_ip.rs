@@ -79,6 +79,7 @@ impl PublicIp {
 
     /// The zones to create it in when none are demanded. An existing address keeps its own, so
     /// these may follow a location that gains a zone.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_default_zones(self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { default_zones: strings(zones), ..self }

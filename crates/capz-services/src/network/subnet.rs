@@ -102,6 +102,7 @@ impl Subnet {
     }
 
     /// The security group, route table and NAT gateway that it refers to.
+    #[doc(hidden)]
     pub fn attachments(&self) -> impl Iterator<Item = &ResourceId> {
         [&self.security_group, &self.route_table, &self.nat_gateway].into_iter().flatten()
     }

@@ -1,5 +1,5 @@
 //! The simulator's own tests, through its public API and raw HTTP.
-#![allow(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod aks;
 mod attachments;

@@ -27,7 +27,7 @@ pub(super) fn configure(
     cluster = with_some(cluster, given(&spec.dns_prefix), ManagedCluster::with_dns_prefix);
     cluster = with_some(cluster, given(&spec.node_resource_group_name), ManagedCluster::with_node_resource_group);
     cluster = with_some(cluster, spec.sku.as_ref().and_then(|sku| sku.tier), ManagedCluster::with_tier);
-    cluster = with_some(cluster, ssh_key(problems, spec).as_deref(), ManagedCluster::with_ssh_key);
+    cluster = with_some(cluster, ssh_key(problems, spec).as_deref(), ManagedCluster::with_ssh_public_key);
     cluster = identities(problems, cluster, spec);
     cluster = access(problems, cluster, spec);
 

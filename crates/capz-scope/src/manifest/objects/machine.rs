@@ -50,7 +50,7 @@ impl<'a> Assembly<'a> {
             Some(machine) => self.bootstrap_data(machine.document, "spec.bootstrap", &machine.spec.bootstrap)?,
             None => self.or_given(|| document.mistake("metadata.name", "no Machine names its bootstrap data")),
         };
-        let content = Content::Machine(scope.with_bootstrap_data(data.clone().ok()), Box::new(spec));
+        let content = Content::Machine { scope: scope.with_bootstrap_data(data.clone().ok()), spec: Box::new(spec) };
         Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
     }
 
@@ -76,7 +76,10 @@ impl<'a> Assembly<'a> {
             scope = add_drain(scope);
         }
         let data = self.bootstrap_data(pool.document, "spec.template.spec.bootstrap", &template.bootstrap)?;
-        let content = Content::MachinePool(Box::new(scope.with_bootstrap_data(data.clone().ok())), Box::new(spec));
+        let content = Content::MachinePool {
+            scope: Box::new(scope.with_bootstrap_data(data.clone().ok())),
+            spec: Box::new(spec),
+        };
         Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
     }
 

@@ -41,7 +41,7 @@ const ONE_WAY: [&str; 4] = [
 /// let cluster = cluster.with_tier(SkuTier::Standard).with_pools([&pool]);
 /// # Ok::<(), capz_async::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ManagedCluster {
     target: Target,
     placement: Placement,
@@ -52,6 +52,20 @@ pub struct ManagedCluster {
     settings: Value,
     overlay: Value,
     secrets: Vec<(String, Secret)>,
+}
+
+/// Leaves out the overlay and the settings, where a proxy's URL may hold a password.
+impl std::fmt::Debug for ManagedCluster {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ManagedCluster")
+            .field("target", &self.target)
+            .field("placement", &self.placement)
+            .field("version", &self.version)
+            .field("system_pools", &self.system_pools)
+            .field("upstream", &self.upstream)
+            .field("secrets", &self.secrets)
+            .finish_non_exhaustive()
+    }
 }
 
 impl ManagedCluster {
@@ -88,7 +102,7 @@ impl ManagedCluster {
 
     /// Lets the holder of this OpenSSH public key into nodes as `azureuser`.
     #[must_use]
-    pub fn with_ssh_key(self, key: &str) -> Self {
+    pub fn with_ssh_public_key(self, key: &str) -> Self {
         Self { ssh_key: Some(key.trim().to_owned()), ..self }
     }
 

@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use capz_async::ResourceId;
+
 choice! {
     /// How pods get their addresses.
     NetworkPlugin { Azure = "azure", Kubenet = "kubenet", None = "none" }
@@ -73,7 +75,7 @@ impl From<SkuTier> for ClusterSku {
 
 settings! {
     /// Sign-in through Microsoft Entra ID, which cannot be turned off again.
-    AadProfile {
+    AadProfile: exact {
         required {
             /// Whether AKS manages the integration. AKS supports no other kind.
             managed: bool,
@@ -139,9 +141,9 @@ settings! {
     HttpProxyConfig {
         optional {
             /// The proxy for HTTP.
-            http_proxy: Option<String>,
+            http_proxy: Option<String> => super::withheld,
             /// The proxy for HTTPS.
-            https_proxy: Option<String>,
+            https_proxy: Option<String> => super::withheld,
             /// What is reached directly.
             no_proxy: Vec<String>,
             /// The proxy's certificate authority, as PEM in base64.
@@ -166,8 +168,11 @@ settings! {
 
 impl ClusterIdentity {
     /// Uses an identity that already exists.
-    pub fn user_assigned(id: impl Into<String>) -> Self {
-        Self { identity_type: Some(IdentityType::UserAssigned), user_assigned_identity_resource_id: Some(id.into()) }
+    pub fn user_assigned(id: &ResourceId) -> Self {
+        Self {
+            identity_type: Some(IdentityType::UserAssigned),
+            user_assigned_identity_resource_id: Some(id.to_string()),
+        }
     }
 }
 

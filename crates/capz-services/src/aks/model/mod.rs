@@ -2,16 +2,19 @@
 
 /// A struct in CAPZ's JSON. The `required` fields are the arguments of `new`, and the `optional`
 /// ones are left out of the JSON while they are unset.
+///
+/// `Name: exact` makes `new` take the fields' own types, since `impl Into` cannot infer a number or a
+/// list from a literal. `field: Type => function` sets what `Debug` shows for a field.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
-        $name:ident {
+        $name:ident $(: $exact:ident)? {
             $(required { $($(#[$required_meta:meta])* $required:ident: $required_type:ty,)+ })?
-            $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)+ })?
+            $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty $(=> $shown:path)?,)+ })?
         }
     ) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         #[non_exhaustive]
@@ -24,13 +27,25 @@ macro_rules! settings {
             )+)?
         }
 
-        settings!(@new $name [$($($required: $required_type,)+)?] [$($($optional)+)?]);
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name))
+                    $($(.field(stringify!($required), &self.$required))+)?
+                    $($(.field(stringify!($optional), &$($shown)?(&self.$optional)))+)?
+                    .finish()
+            }
+        }
+
+        settings!(@new $($exact)? $name [$($($required: $required_type,)+)?] [$($($optional)+)?]);
     };
     (@new $name:ident [] [$($optional:ident)*]) => {};
-    (@new $name:ident [$($required:ident: $type:ty,)+] [$($optional:ident)*]) => {
+    (@new $name:ident [$($required:ident: $type:ty,)+] $optional:tt) => {
+        settings!(@new exact $name [$($required: impl Into<$type>,)+] $optional);
+    };
+    (@new exact $name:ident [$($required:ident: $type:ty,)+] [$($optional:ident)*]) => {
         impl $name {
             /// Sets the required fields, and leaves the others unset.
-            pub fn new($($required: impl Into<$type>),+) -> Self {
+            pub fn new($($required: $type),+) -> Self {
                 Self { $($required: $required.into(),)+ $($optional: Default::default(),)* }
             }
         }
@@ -79,4 +94,9 @@ pub use pool::*;
 
 fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// What `Debug` shows of a field that may hold a password.
+fn withheld<T: Default + PartialEq>(value: &T) -> std::fmt::Arguments<'static> {
+    if is_unset(value) { format_args!("[unset]") } else { format_args!("[redacted]") }
 }

@@ -53,7 +53,7 @@ settings! {
             /// Tags for the pool's scale set.
             additional_tags: BTreeMap<String, String>,
             /// Refused: it concerns Azure Service Operator. Use the pool's overlay.
-            aso_managed_clusters_agent_pool_patches: Vec<String>,
+            aso_managed_clusters_agent_pool_patches: Vec<String> => super::withheld,
             /// The zones to spread nodes over.
             availability_zones: Vec<String>,
             /// Whether the host encrypts the nodes' disks and caches.
@@ -111,7 +111,7 @@ settings! {
 
 settings! {
     /// The bounds within which the cluster autoscaler sizes a pool.
-    Scaling {
+    Scaling: exact {
         required {
             /// The fewest nodes.
             #[serde(default)]

@@ -37,12 +37,12 @@ pub struct Price(Value);
 
 impl Price {
     /// A price in US dollars.
-    pub fn dollars(amount: f64) -> Self {
-        Self(amount.to_string().into())
+    pub fn new(dollars: f64) -> Self {
+        Self(dollars.to_string().into())
     }
 
     /// The amount in US dollars, unless this is not a quantity.
-    pub fn amount(&self) -> Option<f64> {
+    pub fn dollars(&self) -> Option<f64> {
         let Some(text) = self.0.as_str() else { return self.0.as_f64() };
         let scaled = [("n", -9), ("u", -6), ("m", -3), ("k", 3), ("M", 6)]
             .into_iter()
@@ -75,7 +75,7 @@ impl SpotVmOptions {
     /// Pays at most this many US dollars for an hour.
     #[must_use]
     pub fn with_max_price(self, dollars: f64) -> Self {
-        Self { max_price: Some(Price::dollars(dollars)), ..self }
+        Self { max_price: Some(Price::new(dollars)), ..self }
     }
 
     pub(super) fn to_json(&self, os_disk: &OsDisk) -> Value {
@@ -83,12 +83,12 @@ impl SpotVmOptions {
         compact(json!({
             "priority": "Spot",
             "evictionPolicy": self.eviction_policy.unwrap_or(default_policy),
-            "billingProfile": {"maxPrice": self.max_price.as_ref().and_then(Price::amount)},
+            "billingProfile": {"maxPrice": self.max_price.as_ref().and_then(Price::dollars)},
         }))
     }
 
     pub(super) fn check(&self, os_disk: &OsDisk, faults: &mut Faults) {
-        let is_price = |price: &Price| price.amount().is_some_and(|amount| amount > 0.0 || amount == -1.0);
+        let is_price = |price: &Price| price.dollars().is_some_and(|amount| amount > 0.0 || amount == -1.0);
         let cause = "must be an amount above zero, such as \"0.04\", or -1";
         faults.require(self.max_price.as_ref().is_none_or(is_price), "spotVMOptions.maxPrice", cause);
         faults.require(
@@ -107,10 +107,10 @@ mod tests {
     fn a_price_is_read_as_kubernetes_writes_it() {
         let cases = [(json!("40m"), 0.04), (json!("0.04"), 0.04), (json!("12500u"), 0.0125), (json!(-1), -1.0)];
         for (written, amount) in cases {
-            assert_eq!(Price(written).amount(), Some(amount));
+            assert_eq!(Price(written).dollars(), Some(amount));
         }
         for written in [json!("cheap"), json!("inf"), json!("NaN"), json!("m"), json!([1])] {
-            assert_eq!(Price(written).amount(), None);
+            assert_eq!(Price(written).dollars(), None);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Instances {
     /// Makes sure that each instance shows its [bootstrap](Instance::bootstrap) state, which a
     /// Flexible one does only in its instance view.
     #[must_use]
-    pub fn with_extension_states(self) -> Self {
+    pub(crate) fn with_extension_states(self) -> Self {
         Self { needs_extension_states: true, ..self }
     }
 
@@ -43,6 +43,7 @@ impl Instances {
     }
 
     /// The scale set, as far as reading and deleting it need.
+    #[doc(hidden)]
     pub fn scale_set(&self) -> Descriptor {
         super::describe(&self.scale_set)
     }
@@ -60,6 +61,7 @@ impl Instances {
 
     /// The instances in an answer to [`query`](Self::query), in a stable order, and the IDs of
     /// the VMs that others have attached to the scale set.
+    #[doc(hidden)]
     pub fn parse(&self, listing: &[Resource]) -> Result<(Vec<Instance>, Vec<ResourceId>)> {
         let (mut instances, mut attached) = (Vec::new(), Vec::new());
         for body in listing.iter().filter(|body| self.is_member(body)) {

@@ -22,7 +22,7 @@ impl ScaleSetInterface {
 
     /// Has this many IPv4 addresses, as Azure CNI needs one for each pod.
     #[must_use]
-    pub fn with_addresses(self, count: u16) -> Self {
+    pub fn with_ipv4_addresses(self, count: u16) -> Self {
         Self { addresses: count.max(1), ..self }
     }
 

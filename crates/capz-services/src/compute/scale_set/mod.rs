@@ -88,7 +88,7 @@ impl ScaleSet {
 
     /// Sets the orchestration mode.
     #[must_use]
-    pub fn with_mode(self, mode: OrchestrationMode) -> Self {
+    pub fn with_orchestration_mode(self, mode: OrchestrationMode) -> Self {
         Self { mode, ..self }
     }
 
@@ -162,17 +162,20 @@ impl ScaleSet {
     }
 
     /// Whether its instances run the [bootstrap extension](Extension::bootstrap).
+    #[doc(hidden)]
     pub fn reports_bootstrap(&self) -> bool {
         self.extensions.iter().any(Extension::is_bootstrap)
     }
 
     /// The capacity in a scale set's body.
+    #[doc(hidden)]
     pub fn capacity_of(scale_set: &Resource) -> Option<u32> {
         scale_set.get(CAPACITY)?.as_u64()?.try_into().ok()
     }
 
     /// Twelve hex digits that change with any part of what an instance is made from, but not with
     /// the capacity, tags, custom data, or the order and letter case of IDs. They are a stored format.
+    #[doc(hidden)]
     pub fn model_fingerprint(&self) -> String {
         let desired = self.without_extensions(None);
         let body = desired.body();
@@ -197,6 +200,7 @@ impl ScaleSet {
 
     /// Whether `instance` has the size and image that are wanted, which is all of the model that
     /// both kinds of instance show. A size or image that it does not show counts as matching.
+    #[doc(hidden)]
     pub fn could_have_made(&self, instance: &Instance) -> bool {
         let image = self.profile.image.as_ref().map(super::Image::to_reference).unwrap_or_default();
         let mut wanted =

@@ -29,7 +29,7 @@ fn script(settings: Secret) -> Extension {
 fn the_fingerprint_is_a_stored_format() {
     let windows = scale_set_with(|profile| profile.os_disk.os_type = OsType::Windows);
     let flexible = scale_set_with(|profile| profile.data_disks.push(DataDisk::new("data", 64)))
-        .with_mode(OrchestrationMode::Flexible)
+        .with_orchestration_mode(OrchestrationMode::Flexible)
         .with_identity(Identity::SystemAssigned)
         .with_extension(script(Secret::new("a")));
     assert_eq!(
@@ -91,7 +91,7 @@ fn the_capacity_is_never_lowered_and_an_autoscalers_is_never_touched() {
 
 #[test]
 fn a_flexible_list_yields_only_the_scale_sets_own_vms() {
-    let set = scale_set().with_mode(OrchestrationMode::Flexible);
+    let set = scale_set().with_orchestration_mode(OrchestrationMode::Flexible);
     let vm = |name: &str, set: &str| {
         let extensions =
             json!([{"name": "CAPZ.Linux.Bootstrapping", "statuses": [{"code": "ProvisioningState/failed/1"}]}]);
