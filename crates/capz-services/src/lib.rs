@@ -12,6 +12,8 @@ mod group;
 pub mod network;
 mod placement;
 mod provider_id;
+#[cfg(any(feature = "compute", feature = "aks"))]
+mod quantity;
 mod skus;
 
 pub use group::ResourceGroup;

@@ -156,12 +156,7 @@ impl SpotPrice {
 
     /// The price, unless the quantity is malformed, or neither positive nor -1.
     pub fn dollars(&self) -> Option<f64> {
-        let dollars = match self.0.as_str() {
-            // Kubernetes writes fractions with these suffixes.
-            Some(text) => text.replace('m', "e-3").replace('u', "e-6").replace('n', "e-9").parse().ok()?,
-            None => self.0.as_f64()?,
-        };
-        (f64::is_finite(dollars) && (dollars > 0.0 || dollars == -1.0)).then_some(dollars)
+        crate::quantity::value_of(&self.0).filter(|dollars| *dollars > 0.0 || *dollars == -1.0)
     }
 }
 

@@ -43,11 +43,7 @@ impl Price {
 
     /// The amount in US dollars, unless this is not a quantity.
     pub fn dollars(&self) -> Option<f64> {
-        let Some(text) = self.0.as_str() else { return self.0.as_f64() };
-        let scaled = [("n", -9), ("u", -6), ("m", -3), ("k", 3), ("M", 6)]
-            .into_iter()
-            .find_map(|(suffix, exponent)| Some(format!("{}e{exponent}", text.strip_suffix(suffix)?)));
-        scaled.as_deref().unwrap_or(text).parse().ok().filter(|amount: &f64| amount.is_finite())
+        crate::quantity::value_of(&self.0)
     }
 }
 
