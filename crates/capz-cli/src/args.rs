@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use capz::{Policy, arm::Cloud};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+const WHERE: &str = "Where";
 const EXIT_STATUS: &str = "Exit status:
   0  Done, or no changes
   1  Failed
@@ -13,7 +14,7 @@ const EXIT_STATUS: &str = "Exit status:
 
 /// Plan, apply and delete Cluster API manifests for Azure, with no management cluster.
 #[derive(Debug, Parser)]
-#[command(name = "capz", version, after_help = EXIT_STATUS)]
+#[command(name = "capz", bin_name = "capz", version, after_help = EXIT_STATUS)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -125,22 +126,21 @@ pub(crate) struct Common {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Where")]
 pub(crate) struct Target {
     /// The embedded simulator, in virtual time; its world is kept in the state folder
-    #[arg(long, conflicts_with_all = ["cloud", "endpoint", "ca_cert"])]
+    #[arg(long, help_heading = WHERE, conflicts_with_all = ["cloud", "endpoint", "ca_cert"])]
     pub(crate) sim: bool,
     /// AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud [default: the manifests' azureEnvironment]
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["endpoint", "ca_cert"])]
+    #[arg(long, help_heading = WHERE, value_name = "NAME", conflicts_with_all = ["endpoint", "ca_cert"])]
     pub(crate) cloud: Option<Cloud>,
     /// Another Resource Manager, whose metadata document names its login authority
-    #[arg(long, value_name = "URL")]
+    #[arg(long, help_heading = WHERE, value_name = "URL")]
     pub(crate) endpoint: Option<String>,
     /// A PEM certificate to trust for --endpoint
-    #[arg(long, value_name = "FILE", requires = "endpoint")]
+    #[arg(long, help_heading = WHERE, value_name = "FILE", requires = "endpoint")]
     pub(crate) ca_cert: Option<PathBuf>,
     /// The domain of public DNS names, for an azureEnvironment that is not one of Microsoft's
-    #[arg(long, value_name = "DOMAIN")]
+    #[arg(long, help_heading = WHERE, value_name = "DOMAIN")]
     pub(crate) dns_suffix: Option<String>,
 }
 

@@ -17,7 +17,6 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
 };
 
 use capz::{
@@ -136,9 +135,7 @@ impl World {
         Ok(())
     }
 
-    async fn catch_up(&self) -> Result<()> {
-        // Virtual time moves only once every pass is idle, so all that are due now share one save.
-        tokio::time::sleep(Duration::from_millis(1)).await;
+    fn save_if_asked_since(&self) -> Result<()> {
         let is_saved = self.simulator.request_count() == self.saved_requests.load(Ordering::Relaxed);
         if is_saved { Ok(()) } else { self.save() }
     }
@@ -172,9 +169,7 @@ impl Store for ObjectStore {
     async fn save(&mut self, state: &State) -> Result<()> {
         // The world goes first. A kill then leaves it ahead of the State, as it would leave Azure,
         // and never a State that names an operation which the world has not heard of.
-        if let Some(world) = &self.world {
-            world.catch_up().await?;
-        }
+        self.world.iter().try_for_each(|world| world.save_if_asked_since())?;
         let marker = self.folder.join(CLUSTER_FILE);
         if let Some(cluster) = self.cluster.take().filter(|_| !marker.exists()) {
             replace(&marker, &cluster).map_err(|cause| unsaved(&marker, &cause))?;

@@ -1,6 +1,6 @@
 //! The manifest loader.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod fuzz;
 mod mistakes;

@@ -13,6 +13,7 @@ use crate::{
         yaml::{Fields, shown},
     },
     pool::{MachinePoolScope, MachinePoolSpec, Replicas},
+    validate::Problems,
 };
 
 const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
@@ -32,6 +33,7 @@ impl<'a> Assembly<'a> {
         let scope = MachineScope::new(owner(document, cluster), &document.name, role, &spec, cluster);
         let mut scope = scope.map_err(|error| document.locate(&error, |_| None))?;
         if let Some(machine) = machine {
+            check_supplied(machine.document, |problems| machine.spec.check(problems, "spec"))?;
             if !machine.spec.version.is_empty() {
                 scope = scope.with_kubernetes_version(&machine.spec.version);
             }
@@ -58,6 +60,10 @@ impl<'a> Assembly<'a> {
         let spec: MachinePoolSpec = document.spec(Fields::All)?;
         let pool = self.index.pool_of(document)?;
         let (count, template) = (pool.spec.replicas(), &pool.spec.template.spec);
+        check_supplied(pool.document, |problems| {
+            template.check(problems, "spec.template.spec");
+            problems.zones("spec.failureDomains", &pool.spec.failure_domains);
+        })?;
         let replicas = match pool.document.annotation(AUTOSCALER_ANNOTATION) {
             None | Some("false") => Replicas::Fixed(count),
             Some(_) => Replicas::Autoscaled { initial: count },
@@ -98,6 +104,13 @@ impl<'a> Assembly<'a> {
     fn or_given(&self, why_none: impl FnOnce() -> ManifestError) -> BootstrapData {
         self.options.bootstrap_data.clone().ok_or_else(why_none)
     }
+}
+
+/// A scope checks these only in its first pass, by when the cluster's network has been created.
+fn check_supplied(owner: &Document, check: impl FnOnce(&mut Problems)) -> Loaded<()> {
+    let mut problems = Problems::default();
+    check(&mut problems);
+    problems.finish().map_err(|error| owner.locate(&error, |_| None))
 }
 
 fn owner(document: &Document, cluster: &ClusterScope) -> Owner {

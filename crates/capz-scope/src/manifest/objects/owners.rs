@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::{manifest::yaml::shown, validate::Problems};
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Reference {
@@ -40,6 +42,17 @@ pub(super) struct Machine {
     pub(super) failure_domain: String,
     pub(super) bootstrap: Bootstrap,
     pub(super) infrastructure_ref: Reference,
+}
+
+impl Machine {
+    pub(super) fn check(&self, problems: &mut Problems, path: &str) {
+        let is_valid = self.version.is_empty() || semver::Version::parse(self.version.trim_start_matches('v')).is_ok();
+        let cause = format!("{} is not a Kubernetes version such as v1.34.3", shown(&self.version));
+        problems.require(is_valid, format_args!("{path}.version"), cause);
+        if !self.failure_domain.is_empty() {
+            problems.zone(format_args!("{path}.failureDomain"), &self.failure_domain);
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
