@@ -2,7 +2,7 @@ use capz_async::{Context, Descriptor, Desired, ResourceId, ResourceSpec, Result}
 use capz_conditions::ConditionType;
 use serde_json::json;
 
-use crate::Placement;
+use crate::{Placement, known::Kind};
 
 const API_VERSION: &str = "2021-04-01";
 
@@ -35,12 +35,20 @@ impl ResourceGroup {
 
 impl ResourceSpec for ResourceGroup {
     fn describe(&self) -> Descriptor {
-        let descriptor =
-            Descriptor::new(&self.id, API_VERSION).reported_as("group", ConditionType::RESOURCE_GROUP_READY);
+        let descriptor = describe(&self.id);
         if self.is_root { descriptor.root() } else { descriptor }
     }
 
     fn desired(&self, _: &Context<'_>) -> Result<Desired> {
         Ok(Desired::new(self.placement.regional_body(json!({}))))
     }
+}
+
+fn describe(id: &ResourceId) -> Descriptor {
+    Descriptor::new(id, API_VERSION).reported_as("group", ConditionType::RESOURCE_GROUP_READY)
+}
+
+/// `resource_type` is in lower case.
+pub(crate) fn kind(id: &ResourceId, resource_type: &str) -> Option<Kind> {
+    (resource_type == "microsoft.resources/resourcegroups").then(|| Kind::new(describe(id), std::convert::identity))
 }

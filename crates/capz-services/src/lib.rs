@@ -8,8 +8,11 @@ pub mod aks;
 #[cfg(feature = "compute")]
 pub mod compute;
 mod group;
+mod known;
 #[cfg(feature = "network")]
 pub mod network;
+#[cfg(feature = "aks")]
+mod overlay;
 mod placement;
 mod provider_id;
 #[cfg(any(feature = "compute", feature = "aks"))]
@@ -17,6 +20,7 @@ mod quantity;
 mod skus;
 
 pub use group::ResourceGroup;
+pub use known::known_resource;
 pub use placement::{Placement, Tags};
 pub use provider_id::ProviderId;
 pub use skus::{Sku, Skus};

@@ -3,15 +3,7 @@
 use capz_async::{Desired, Resource};
 use serde_json::{Map, Value, json};
 
-/// Lays `upper` over `lower`: objects are merged, and anything else, null included, replaces.
-pub(super) fn lay_over(lower: &mut Value, upper: &Value) {
-    match (lower, upper) {
-        (Value::Object(lower), Value::Object(upper)) => {
-            upper.iter().for_each(|(key, value)| lay_over(lower.entry(key).or_insert(Value::Null), value));
-        }
-        (lower, upper) => *lower = upper.clone(),
-    }
-}
+pub(super) use crate::overlay::lay_over;
 
 /// Sets the value at a dotted path, making the objects on the way.
 pub(super) fn set(body: &mut Value, path: &str, value: impl Into<Value>) {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{ExtensionScopeType, ExtensionSpec, body::given};
 
-const API_VERSION: ApiVersion = ApiVersion::from_static("2023-05-01");
+pub(super) const API_VERSION: ApiVersion = ApiVersion::from_static("2023-05-01");
 
 /// An extension of a managed cluster.
 #[derive(Clone, Debug)]

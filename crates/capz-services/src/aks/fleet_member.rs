@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::FleetMemberSpec;
 
-const API_VERSION: ApiVersion = ApiVersion::from_static("2025-03-01");
+pub(super) const API_VERSION: ApiVersion = ApiVersion::from_static("2025-03-01");
 const CLUSTER: &str = "properties.clusterResourceId";
 
 /// A managed cluster's membership of a fleet in its subscription.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::Tags;
 
-const API_VERSION: &str = "2024-03-02";
+pub(super) const API_VERSION: &str = "2024-03-02";
 
 /// A disk that Azure makes along with a VM, from [`VirtualMachine::os_disk`](super::VirtualMachine::os_disk)
 /// or [`data_disks`](super::VirtualMachine::data_disks).

@@ -124,8 +124,13 @@ impl Extension {
         let list = format!("{root}.extensionProfile.extensions");
         let entries = extensions.iter().map(|it| json!({"name": it.name, "properties": it.properties()}));
         *list.split('.').fold(desired.body_mut(), |value, field| &mut value[field]) = entries.collect();
-        let desired = settings_rules(desired.keyed(&list, "name"), &format!("{list}[].properties"));
         extensions.iter().fold(desired, |desired, it| it.protect(desired, &format!("{list}[{}].properties", it.name)))
+    }
+
+    /// The rules for what [`embed`](Self::embed) writes.
+    pub(crate) fn embedded_rules(desired: Desired, root: &str) -> Desired {
+        let list = format!("{root}.extensionProfile.extensions");
+        settings_rules(desired.keyed(&list, "name"), &format!("{list}[].properties"))
     }
 
     fn properties(&self) -> Value {

@@ -47,6 +47,10 @@ impl Identity {
     }
 
     pub(crate) fn rules(desired: Desired) -> Desired {
-        desired.withdrawable("identity.type").map("identity.userAssignedIdentities").ignoring_case("identity")
+        desired
+            .withdrawable("identity.type")
+            .map("identity.userAssignedIdentities")
+            .ignoring_case("identity")
+            .absent_means("identity.type", "None")
     }
 }

@@ -4,6 +4,7 @@ mod availability_set;
 mod disk;
 mod extension;
 mod identity;
+mod known;
 mod profile;
 mod role_assignment;
 mod scale_set;
@@ -13,6 +14,7 @@ pub use availability_set::AvailabilitySet;
 pub use disk::Disk;
 pub use extension::{Architecture, Extension, VmExtension};
 pub use identity::Identity;
+pub(crate) use known::kind;
 pub use profile::{
     AdditionalCapabilities, BootDiagnostics, BootDiagnosticsStorage, CachingType, ComputeGalleryImage, DataDisk,
     Diagnostics, DiffDiskOption, DiffDiskPlacement, DiffDiskSettings, DiskEncryptionSet, DiskSecurityProfile,

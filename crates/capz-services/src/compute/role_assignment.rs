@@ -5,7 +5,7 @@ use capz_conditions::ConditionType;
 use serde_json::json;
 use uuid::Uuid;
 
-const API_VERSION: &str = "2022-04-01";
+pub(super) const API_VERSION: &str = "2022-04-01";
 const TYPE: &str = "Microsoft.Authorization/roleAssignments";
 
 /// Grants a role to the system-assigned identity of a VM, a scale set or any other resource that has one.

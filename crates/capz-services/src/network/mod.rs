@@ -3,6 +3,7 @@
 mod bastion;
 mod inbound_nat_rule;
 mod interface;
+mod known;
 mod load_balancer;
 mod nat_gateway;
 mod peering;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 pub use bastion::{BastionHost, BastionSku};
 pub use inbound_nat_rule::InboundNatRule;
 pub use interface::NetworkInterface;
+pub(crate) use known::kind;
 pub use load_balancer::LoadBalancer;
 pub use nat_gateway::NatGateway;
 pub use peering::{Peering, PeeringProperties};

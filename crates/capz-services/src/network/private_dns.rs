@@ -37,11 +37,7 @@ impl PrivateDnsZone {
 
 impl ResourceSpec for PrivateDnsZone {
     fn describe(&self) -> Descriptor {
-        let listing = |collection| Contents::listed_by(Query::children(&self.id, collection, API_VERSION));
-        Descriptor::new(&self.id, API_VERSION)
-            .reported_as(SERVICE, ConditionType::PRIVATE_DNS_ZONE_READY)
-            .stays_while_holding(listing(LINKS))
-            .stays_while_holding(listing("ALL").ignoring("Microsoft.Network/privateDnsZones/SOA"))
+        describe_zone(&self.id)
     }
 
     fn desired(&self, _: &Context<'_>) -> Result<Desired> {
@@ -72,16 +68,24 @@ impl PrivateDnsLink {
 
 impl ResourceSpec for PrivateDnsLink {
     fn describe(&self) -> Descriptor {
-        Descriptor::new(&self.id, API_VERSION)
-            .reported_as(SERVICE, ConditionType::PRIVATE_DNS_LINK_READY)
-            .ownership(Ownership::Tagged)
-            .after(&self.vnet)
+        describe(&self.id, ConditionType::PRIVATE_DNS_LINK_READY).ownership(Ownership::Tagged).after(&self.vnet)
     }
 
     fn desired(&self, _: &Context<'_>) -> Result<Desired> {
         let properties = json!({"virtualNetwork": reference(&self.vnet), "registrationEnabled": false});
         Ok(link_rules(Desired::new(self.placement.regional_body(json!({"properties": properties})))))
     }
+}
+
+pub(super) fn describe(id: &ResourceId, condition: ConditionType) -> Descriptor {
+    Descriptor::new(id, API_VERSION).reported_as(SERVICE, condition)
+}
+
+pub(super) fn describe_zone(id: &ResourceId) -> Descriptor {
+    let listing = |collection| Contents::listed_by(Query::children(id, collection, API_VERSION));
+    describe(id, ConditionType::PRIVATE_DNS_ZONE_READY)
+        .stays_while_holding(listing(LINKS))
+        .stays_while_holding(listing("ALL").ignoring("Microsoft.Network/privateDnsZones/SOA"))
 }
 
 pub(crate) fn link_rules(desired: Desired) -> Desired {
@@ -124,7 +128,7 @@ impl PrivateDnsRecord {
 
 impl ResourceSpec for PrivateDnsRecord {
     fn describe(&self) -> Descriptor {
-        Descriptor::new(&self.id, API_VERSION).reported_as(SERVICE, ConditionType::PRIVATE_DNS_RECORD_READY)
+        describe(&self.id, ConditionType::PRIVATE_DNS_RECORD_READY)
     }
 
     fn desired(&self, _: &Context<'_>) -> Result<Desired> {

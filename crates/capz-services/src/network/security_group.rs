@@ -67,11 +67,12 @@ impl ResourceSpec for SecurityGroup {
 }
 
 pub(crate) fn rules(desired: Desired) -> Desired {
-    desired
-        .keyed("properties.securityRules", "name")
-        .exact("properties.securityRules[].properties.description")
-        .unordered("properties.securityRules[].properties.sourceAddressPrefixes")
-        .unordered("properties.securityRules[].properties.sourcePortRanges")
-        .unordered("properties.securityRules[].properties.destinationAddressPrefixes")
-        .unordered("properties.securityRules[].properties.destinationPortRanges")
+    rules_of_rule(desired.keyed("properties.securityRules", "name"), "properties.securityRules[].properties")
+}
+
+/// The merge rules for a security rule whose properties lie at this path.
+pub(super) fn rules_of_rule(desired: Desired, properties: &str) -> Desired {
+    let at = |field: &str| format!("{properties}.{field}");
+    let lists = ["sourceAddressPrefixes", "sourcePortRanges", "destinationAddressPrefixes", "destinationPortRanges"];
+    lists.into_iter().fold(desired.exact(&at("description")), |desired, list| desired.unordered(&at(list)))
 }

@@ -134,15 +134,21 @@ impl ResourceSpec for Subnet {
 }
 
 pub(crate) fn rules(desired: Desired) -> Desired {
+    rules_at(desired, "properties")
+}
+
+/// The rules for a subnet whose properties lie at this path.
+pub(super) fn rules_at(desired: Desired, properties: &str) -> Desired {
+    let at = |field: &str| format!("{properties}.{field}");
     desired
-        .unordered("properties.addressPrefixes")
-        .ignoring_case("properties.addressPrefix")
-        .ignoring_case("properties.addressPrefixes")
-        .withdrawable("properties.networkSecurityGroup")
-        .withdrawable("properties.routeTable")
-        .withdrawable("properties.natGateway")
-        .keyed("properties.serviceEndpoints", "service")
-        .ignoring_case("properties.serviceEndpoints")
+        .unordered(&at("addressPrefixes"))
+        .ignoring_case(&at("addressPrefix"))
+        .ignoring_case(&at("addressPrefixes"))
+        .withdrawable(&at("networkSecurityGroup"))
+        .withdrawable(&at("routeTable"))
+        .withdrawable(&at("natGateway"))
+        .keyed(&at("serviceEndpoints"), "service")
+        .ignoring_case(&at("serviceEndpoints"))
         // Azure adds the paired region for some services.
-        .members("properties.serviceEndpoints[].locations")
+        .members(&at("serviceEndpoints[].locations"))
 }

@@ -268,6 +268,7 @@ pub(crate) fn rules(desired: Desired) -> Desired {
         .unordered("properties.networkProfile.loadBalancerProfile.outboundIPPrefixes.publicIPPrefixes")
         // AKS adds the addresses that nodes must reach directly.
         .members("properties.httpProxyConfig.noProxy")
+        .absent_means("identity.type", "None")
         .absent_means("properties.autoUpgradeProfile.upgradeChannel", "none")
         .absent_means("properties.networkProfile.networkDataplane", "azure")
         .absent_means("properties.networkProfile.networkPolicy", "none")

@@ -264,7 +264,7 @@ impl ResourceSpec for ScaleSet {
     }
 }
 
-fn describe(id: &ResourceId) -> Descriptor {
+pub(super) fn describe(id: &ResourceId) -> Descriptor {
     // Deletes of instances share this lane. They lower the capacity, which a write beside them could restore.
     Descriptor::new(id, API_VERSION)
         .reported_as("scalesets", ConditionType::SCALE_SET_RUNNING)
@@ -276,7 +276,7 @@ fn describe(id: &ResourceId) -> Descriptor {
 pub(crate) fn rules(desired: Desired) -> Desired {
     let at = |path: &str| format!("{PROFILE}.{path}");
     let configurations = at("networkProfile.networkInterfaceConfigurations[].properties.ipConfigurations[]");
-    Identity::rules(VmProfile::rules(desired, PROFILE))
+    Identity::rules(VmProfile::rules(Extension::embedded_rules(desired, PROFILE), PROFILE))
         .immutable("properties.orchestrationMode")
         .immutable("properties.platformFaultDomainCount")
         .immutable(&at("priority"))
