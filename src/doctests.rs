@@ -14,6 +14,7 @@ pages! {
     simulator: "docs/simulator.md",
     simulator_compute: "docs/simulator-compute.md",
     cluster: "docs/cluster.md",
+    services: "docs/services.md",
     machine_pools: "docs/machine-pools.md",
     command: "docs/command.md",
     azure: "docs/azure.md",

@@ -9,9 +9,11 @@ pub mod aks;
 pub mod compute;
 mod group;
 mod known;
+#[cfg(any(feature = "mgmt-compute", feature = "mgmt-containerservice", feature = "mgmt-network"))]
+pub mod models;
 #[cfg(feature = "network")]
 pub mod network;
-#[cfg(feature = "aks")]
+#[cfg(any(feature = "aks", feature = "mgmt-compute", feature = "mgmt-network"))]
 mod overlay;
 mod placement;
 mod provider_id;
