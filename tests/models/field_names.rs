@@ -24,6 +24,8 @@ const WITHOUT_A_MODEL: &[&str] = &[
 
 /// The model is an empty struct where the specification has a map.
 const IDENTITIES: &str = "identity.userAssignedIdentities.*";
+/// Azure adds it to a network interface, outside its specification, and an update sends it back.
+const SENT_BACK: &str = "kind";
 /// Newer than the models of AKS and its fleets.
 const NEWER: [&str; 2] = ["properties.group", "properties.networkProfile.networkDataplane"];
 
@@ -40,11 +42,11 @@ async fn a_private_cluster_sends_only_fields_that_exist() {
 async fn machines_send_only_fields_that_exist() {
     let azure = Simulator::new();
     scopes::machines(&azure).await;
-    assert_drops(&azure, "disks extensions inboundNatRules networkInterfaces virtualMachines", &[IDENTITIES]);
+    assert_drops(&azure, "extensions inboundNatRules networkInterfaces virtualMachines", &[IDENTITIES]);
 
     let azure = Simulator::new();
     scopes::machine_without_zones(&azure).await;
-    assert_drops(&azure, "availabilitySets", &[]);
+    assert_drops(&azure, "availabilitySets disks", &[SENT_BACK]);
 }
 
 #[tokio::test(start_paused = true)]

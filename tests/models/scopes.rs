@@ -91,9 +91,11 @@ async fn site(azure: &Simulator) -> (ClusterScope, [Value; 3]) {
         {"name": "both", "role": "node", "cidrBlocks": ["10.1.0.0/16", "2001:db8::/64"]},
     ]);
     let network = json!({"vnet": {"cidrBlocks": ["10.0.0.0/8", "2001:db8::/56"]}, "subnets": subnets});
+    let reader = "/providers/Microsoft.Authorization/roleDefinitions/acdd72a7-3385-48ef-bd42-f606fba81ae7";
+    let role = json!({"definitionID": reader, "scope": group("shared")});
     let identities = [
         json!({"identity": "UserAssigned", "userAssignedIdentities": [{"providerID": format!("azure://{identity}")}]}),
-        json!({"identity": "SystemAssigned"}),
+        json!({"identity": "SystemAssigned", "systemAssignedIdentityRole": role}),
         json!({}),
     ];
     (cluster(azure, json!({"networkSpec": network})).await, identities)
@@ -114,10 +116,14 @@ pub async fn machines(azure: &Simulator) {
     }
 }
 
-/// A region with no zones calls for an availability set.
+/// A region with no zones calls for an availability set, and only a changed tag writes a disk.
 pub async fn machine_without_zones(azure: &Simulator) {
     let cluster = cluster(azure, json!({"location": "westus"})).await;
-    converge(azure, machine(&cluster, "cp", MachineRole::ControlPlane, json!({"vmSize": SIZE, "osDisk": {}}))).await;
+    let mut host = Host::on(azure);
+    for team in ["red", "blue"] {
+        let spec = json!({"vmSize": SIZE, "osDisk": {}, "additionalTags": {"team": team}});
+        host.converge(&machine(&cluster, "cp", MachineRole::ControlPlane, spec)).await;
+    }
 }
 
 fn machine(cluster: &ClusterScope, name: &str, role: MachineRole, spec: Value) -> MachineScope {
@@ -127,7 +133,7 @@ fn machine(cluster: &ClusterScope, name: &str, role: MachineRole, spec: Value) -
 
 pub async fn pools(azure: &Simulator) {
     let (cluster, identities) = site(azure).await;
-    let own = [json!({"zoneBalance": true}), json!({"orchestrationMode": "Flexible"}), json!({})];
+    let own = [json!({"orchestrationMode": "Flexible"}), json!({"zoneBalance": true}), json!({})];
     for (index, ((template, identity), own)) in templates().into_iter().zip(identities).zip(own).enumerate() {
         let name = format!("p{index}");
         let template = overlaid(template, json!({"terminateNotificationTimeout": (index == 2).then_some(5)}));
