@@ -1,14 +1,10 @@
 //! One pass over one object, of any kind.
 
-use capz::{BlockedScope, Error, ErrorKind, Report, Result, Scope, Store};
+use capz::{BlockedScope, ErrorKind, Report, Result, Scope, Store};
 use kube::{api::DynamicObject, runtime::controller::Action};
+use serde_json::Value;
 
-use crate::{
-    controller::Context,
-    kinds::Kind,
-    object::Object,
-    status::{self, Status},
-};
+use crate::{controller::Context, kinds::Kind, object::Object, status};
 
 pub(crate) async fn reconcile<K: Kind>(cached: &DynamicObject, context: &Context) -> Result<Action> {
     // The cache can be behind our own last save, and an old State would forget an operation.
@@ -20,17 +16,17 @@ pub(crate) async fn reconcile<K: Kind>(cached: &DynamicObject, context: &Context
         (_, true) => {}
     }
 
-    let before = object.status();
+    let (before, mut spec) = (object.status(), object.spec().clone());
+    let (mut scope, mut report) = pass::<K>(&spec, &mut object, context).await;
     // A bad edit must not keep the object from being deleted.
-    let spec = before.accepted_spec.as_ref().filter(|_| object.is_deleting()).unwrap_or(object.spec()).clone();
-    let scope = async { K::parse(&spec)?.scope(&object, context).await }.await;
-    let report = match &scope {
-        Ok(scope) => pass(scope, &mut object, context).await,
-        Err(error) if object.is_deleting() && never_began(error, &before, &mut object).await? => {
-            return object.remove_finalizer().await.map(|()| Action::await_change());
-        }
-        Err(error) => pass(&BlockedScope::new(object.owner(&object.name()), error.clone()), &mut object, context).await,
-    };
+    if let Some(accepted) = before.accepted_spec.as_ref().filter(|accepted| **accepted != spec)
+        && object.is_deleting()
+        && report.resources().is_empty()
+        && report.errors().next().is_some()
+    {
+        spec = accepted.clone();
+        (scope, report) = pass::<K>(&spec, &mut object, context).await;
+    }
 
     let mut after = before.after(&report, spec, &mut object).await;
     if let Ok(scope) = &scope {
@@ -45,23 +41,28 @@ pub(crate) async fn reconcile<K: Kind>(cached: &DynamicObject, context: &Context
         status::announce(&before, &after, &report, &object, &context.recorder).await;
     }
 
-    if object.is_deleting() && report.is_done() {
-        return object.remove_finalizer().await.map(|()| Action::await_change());
+    // Azure holds nothing of an object that has been invalid or waiting all along.
+    let never_began = scope.is_err_and(|error| matches!(error.kind(), ErrorKind::InvalidSpec | ErrorKind::Unfinished))
+        && after.accepted_spec.is_none()
+        && object.load().await.is_ok_and(|state| state.is_empty());
+    if object.is_deleting() && (report.is_done() || never_began) {
+        object.remove_finalizer().await?;
+        return Ok(Action::await_change());
     }
     Ok(Action::requeue(after.requeue_after(&report)))
 }
 
-async fn pass(scope: &dyn Scope, object: &mut Object, context: &Context) -> Report {
-    if object.is_deleting() {
+/// There is a report even if there is no scope, and it says why.
+async fn pass<K: Kind>(spec: &Value, object: &mut Object, context: &Context) -> (Result<K::Scope>, Report) {
+    let built = async { K::parse(spec)?.scope(object, context).await }.await;
+    let scope: &dyn Scope = match &built {
+        Ok(scope) => scope,
+        Err(error) => &BlockedScope::new(object.owner(&object.name()), error.clone()),
+    };
+    let report = if object.is_deleting() {
         context.reconciler.delete(scope, object).await
     } else {
         context.reconciler.apply(scope, object).await
-    }
-}
-
-/// Whether the object has been invalid or waiting all along, so that Azure holds nothing of it.
-async fn never_began(error: &Error, status: &Status, object: &mut Object) -> Result<bool> {
-    Ok(matches!(error.kind(), ErrorKind::InvalidSpec | ErrorKind::Unfinished)
-        && status.accepted_spec.is_none()
-        && object.load().await?.is_empty())
+    };
+    (built, report)
 }

@@ -36,7 +36,7 @@ pub(crate) struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "free_object")]
     outputs: Option<Value>,
-    /// The last spec that could be acted on. Deletion goes by it, as do a network's machines and pools.
+    /// The last spec that could be acted on. A network's machines go by it, as does a delete after a bad edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "free_object")]
     pub(crate) accepted_spec: Option<Value>,
@@ -63,7 +63,11 @@ impl Status {
     }
 
     /// An unfinished pass may not have read everything, so it only adds to what is known.
-    pub(crate) fn take_outputs(&mut self, outputs: Value, report: &Report) {
+    pub(crate) fn take_outputs(&mut self, mut outputs: Value, report: &Report) {
+        // The conditions say that, and this copy would go stale while there is no scope.
+        if let Value::Object(outputs) = &mut outputs {
+            outputs.remove("ready");
+        }
         match &mut self.outputs {
             _ if outputs.is_null() => {}
             Some(known) if !report.is_done() => overlay(known, outputs),

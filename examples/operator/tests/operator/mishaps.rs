@@ -27,8 +27,8 @@ async fn a_bad_edit_is_reported_and_does_not_hold_up_deletion() {
     let refusal = world.try_apply(&[&with(machine.clone(), "spec.clusterName", "another")]).unwrap_err();
     assert!(refusal.contains("it cannot be changed"), "{refusal}");
     // The schema lets this through, and it does not even parse.
-    world.apply(&[&with(machine.clone(), "spec.azure.spotVMOptions.maxPrice", "cheap")]);
-    world.says(&machine, "spec.azure.spotVMOptions.maxPrice").await;
+    world.apply(&[&with(machine.clone(), "spec.azure.osDisk.diskSizeGB", 1_u64 << 40)]);
+    world.says(&machine, "spec.azure.osDisk.diskSizeGB: invalid value").await;
     world.apply(&[&with(network.clone(), "spec.azure.resourceGroup", "renamed")]);
     world.says(&network, "cannot be renamed").await;
 
@@ -52,6 +52,24 @@ async fn an_object_that_never_began_is_deleted_at_once() {
         world.delete(object).await;
         world.gone(object).await;
     }
+    assert_eq!(world.writes(), [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn a_mistyped_subscription_does_not_hold_up_deletion_and_an_event_says_what_went_unread() {
+    let world = World::new("mistyped").await;
+    let wrong = "00000000-0000-0000-0000-000000000009";
+    let refusal = Fault::raw(403, r#"{"error": {"code": "AuthorizationFailed", "message": "no rights here"}}"#);
+    world.azure.inject(When::any().under(format!("/subscriptions/{wrong}")), refusal);
+    let _operator = world.start(&[]);
+    let network = world.network();
+    world.apply(&[&with(network.clone(), "spec.azure.subscriptionID", wrong)]);
+    world.says(&network, "AuthorizationFailed").await;
+    world.delete(&network).await;
+    world.gone(&network).await;
+    let events = world.kubectl(&["events", "--types=Warning"]);
+    assert!(events.contains("LeftInAzure") && events.contains("it cannot be read"), "{events}");
     assert_eq!(world.writes(), [""; 0]);
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use capz::sim::{Fault, When};
 use serde_json::{Value, json};
 
-use crate::support::{Replica, World, is_ready, until};
+use crate::support::{API_SERVER, Replica, World, is_ready, operator_command, until};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs KUBEBUILDER_ASSETS"]
@@ -61,11 +61,37 @@ async fn a_terminated_leader_ends_its_pass_and_frees_the_lease() {
 async fn a_leader_that_loses_the_lease_stops() {
     let world = World::new("deposed").await;
     let mut operator = world.start(&[]);
-    until("the replica leads", async || operator.log().contains("leading").then_some(())).await;
+    operator.until_leading().await;
     world.patch(&lease_of(&operator), json!({"spec": {"holderIdentity": "another"}})).await;
     assert!(!operator.exit().await.success());
     assert!(operator.log().contains("lost the Lease"));
     assert_eq!(world.get(&lease_of(&operator)).await["spec"]["holderIdentity"], "another");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn a_leader_that_could_not_renew_in_time_stops() {
+    let world = World::new("stalled").await;
+    let mut operator = world.start(&[]);
+    operator.until_leading().await;
+    // Once it has renewed, it is watching its deadline.
+    let won = world.get(&lease_of(&operator)).await;
+    world.wait(&lease_of(&operator), "is renewed", |lease| *lease != won).await;
+    operator.signal("STOP");
+    tokio::time::sleep(Duration::from_secs(11)).await;
+    operator.signal("CONT");
+    assert!(!operator.exit().await.success());
+    assert!(operator.log().contains("could not be renewed in time"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs KUBEBUILDER_ASSETS"]
+async fn a_replica_that_cannot_read_the_lease_is_alive_but_not_ready() {
+    let mut command = operator_command();
+    let operator = Replica::start(command.args(["run", "--sim", "--kubeconfig"]).arg(API_SERVER.stranger_kubeconfig()));
+    until("it has been refused", async || operator.log().contains("standing for the Lease failed").then_some(())).await;
+    assert!(operator.http("/healthz").await.starts_with("HTTP/1.1 200"));
+    assert!(operator.http("/readyz").await.starts_with("HTTP/1.1 503"));
 }
 
 fn lease_of(leader: &Replica) -> Value {

@@ -94,6 +94,13 @@ impl ApiServer {
         self.folder.join("operator.json")
     }
 
+    /// Its token is nobody's.
+    pub(crate) fn stranger_kubeconfig(&self) -> PathBuf {
+        let path = self.folder.join("stranger.json");
+        self.write_kubeconfig(&path, "unknown");
+        path
+    }
+
     fn write_kubeconfig(&self, path: &Path, token: &str) {
         let server = format!("https://127.0.0.1:{}", self.port);
         let authority = self.folder.join("certs/apiserver.crt");

@@ -17,7 +17,7 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
-    pub(super) fn start(command: &mut Command) -> Self {
+    pub(crate) fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         Self { process: command.arg("--listen=127.0.0.1:0").stderr(log.reopen().unwrap()).spawn().unwrap(), log }
     }
@@ -48,7 +48,7 @@ impl Replica {
     }
 
     pub(crate) async fn until_leading(&self) {
-        until("the replica leads", async || self.is_leader().await.then_some(())).await;
+        until("the replica leads", async || self.log().contains("leading lease=").then_some(())).await;
     }
 
     pub(crate) async fn until_ready(&self) {
@@ -56,9 +56,13 @@ impl Replica {
             .await;
     }
 
-    pub(crate) async fn terminate(&mut self) -> ExitStatus {
-        let kill = Command::new("/bin/sh").args(["-c", &format!("kill -TERM {}", self.process.id())]).status();
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = Command::new("/bin/sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status();
         assert!(kill.unwrap().success());
+    }
+
+    pub(crate) async fn terminate(&mut self) -> ExitStatus {
+        self.signal("TERM");
         self.exit().await
     }
 
