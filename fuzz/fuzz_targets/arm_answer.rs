@@ -43,8 +43,9 @@ impl HttpClient for Script {
         let (head, body) = answer.split_once("\n\n").unwrap_or((answer, ""));
         let status = head.lines().next().and_then(|line| line.parse().ok()).filter(|it| (100..600).contains(it));
         let mut headers = Headers::new();
-        for (name, value) in head.lines().filter_map(|line| line.split_once(':')) {
-            headers.insert(name.to_lowercase(), value.to_owned());
+        // HTTP has no other header names, and azure_core panics on some.
+        for (name, value) in head.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| name.is_ascii()) {
+            headers.insert(name.to_ascii_lowercase(), value.to_owned());
         }
         let status: u16 = status.unwrap_or(200);
         given.push(status);
