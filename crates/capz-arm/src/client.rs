@@ -68,7 +68,12 @@ impl Getter for ArmClient {
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Resource>> {
-        paging::list(self.connection(), query).await
+        let mut resources = Vec::new();
+        self.list_each(query, &mut |resource| resources.push(resource)).await.map(|()| resources)
+    }
+
+    async fn list_each(&self, query: &Query, visit: &mut (dyn FnMut(Resource) + Send)) -> Result<()> {
+        paging::list(self.connection(), query, visit).await
     }
 
     fn cloud_id(&self) -> String {

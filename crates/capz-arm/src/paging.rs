@@ -14,17 +14,22 @@ use crate::{
 const MAX_PAGES: usize = 1000;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 
-/// Returns all of the collection or an error, never a part: a short list could pass for an empty group.
-pub(crate) async fn list(connection: &Connection, query: &Query) -> Result<Vec<Resource>> {
+/// Visits all of the collection or ends in an error: a short list could pass for an empty group.
+pub(crate) async fn list(
+    connection: &Connection,
+    query: &Query,
+    visit: &mut (dyn FnMut(Resource) + Send),
+) -> Result<()> {
     let invalid =
         |why: &str| Error::new(ErrorKind::InvalidResponse, format!("the list of {} {why}", query.collection()));
     let mut answer = connection.send(Call::get(connection.addresses().collection(query)?)).await?;
-    let (mut resources, mut followed, mut bytes) = (Vec::new(), HashSet::new(), 0);
+    let (mut followed, mut bytes) = (HashSet::new(), 0);
     loop {
         let (items, next_link) = read_page(&answer)?;
-        resources.extend(items.into_iter().filter(|item| !item.is_null()).map(Resource::new));
+        items.into_iter().filter(|item| !item.is_null()).map(Resource::new).for_each(&mut *visit);
         bytes += answer.body_len();
-        let Some(next_link) = next_link else { return Ok(resources) };
+        drop(answer);
+        let Some(next_link) = next_link else { return Ok(()) };
 
         let url = connection.addresses().follow(&next_link)?;
         if !followed.insert(url.clone()) {

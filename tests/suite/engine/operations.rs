@@ -220,3 +220,55 @@ async fn an_unfinished_report_is_an_error_that_says_when_to_come_back() {
     let error = report.into_result().unwrap_err();
     assert_eq!((error.kind(), error.requeue_after()), (ErrorKind::Unfinished, Some(delay)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn s04_an_overdue_operation_is_settled_even_while_its_parent_queues_behind_it() {
+    let mut host = Host::new();
+    host.azure.inject(When::put().id(subnet_id("s1")), Fault::stall_status());
+    host.apply_for(&scope([group(), vnet(), subnet(1, None)]), MINUTE).await;
+    let tagged = vnet().with_rules(|mut desired| {
+        desired.body_mut()["tags"] = json!({"new": "tag"});
+        desired
+    });
+    host.converge(&scope([group(), tagged, subnet(1, None)])).await;
+    assert_eq!(host.azure.get(vnet_id()).unwrap()["tags"]["new"], "tag");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_waits_for_a_stuck_create_only_until_it_is_overdue() {
+    let (mut host, scope) = (Host::new(), scope([group(), table()]));
+    host.azure.inject(When::put().id(table_id()), Fault::stall_operation());
+    host.apply(&scope).await;
+    let start = Instant::now();
+    while !host.writes().contains(&"DELETE routeTables/routes".to_owned()) {
+        assert!(start.elapsed() < 32 * MINUTE);
+        sleep(host.delete(&scope).await.requeue_after()).await;
+    }
+    assert!(start.elapsed() >= 30 * MINUTE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_entry_withdrawn_while_it_was_being_added_goes_even_if_a_read_lags() {
+    let (mut host, plain) = (Host::new(), scope([group(), nsg([])]));
+    host.converge(&plain).await;
+    sleep(host.apply(&scope([group(), nsg([rule("ssh", 100, 22)])])).await.requeue_after() + MINUTE).await;
+    let stale = |body: &mut serde_json::Value| body["properties"]["securityRules"] = json!([]);
+    host.azure.inject(When::get().id(nsg_id()).once(), Fault::rewrite(stale));
+    host.converge(&plain).await;
+    assert_eq!(held_rules(&host.azure), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_whose_operation_expired_is_written_once_more() {
+    let id = group_id().resource("Contoso.Things/vaults", "v").unwrap();
+    let with = |secret: &str| {
+        let vault = GenericResource::new(&id, "2024-01-01", located(json!({})));
+        scope([group(), vault.with_rules(|it| it.secret("properties.key", capz::Secret::new(secret)))])
+    };
+    let mut host = Host::new();
+    host.converge(&with("first")).await;
+    host.azure.clear_log();
+    host.azure.inject(When::poll(), ArmError::new(404, "OperationIdNotFound"));
+    host.converge(&with("second")).await;
+    assert_eq!(host.writes(), ["PUT vaults/v"; 2]);
+}

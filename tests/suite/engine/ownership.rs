@@ -174,3 +174,45 @@ async fn a_plan_can_count_on_the_deletes_of_another_scope() {
         assert!(plan.to_string().contains(&format!("resourceGroups/demo: {expected}")), "{plan}");
     }
 }
+
+/// A route table that nothing else may be using when it goes.
+fn guarded_table() -> GenericResource {
+    table().with_descriptor(|it| it.stays_while_holding(capz::Contents::at("properties.subnets")))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pruned_resource_that_a_stranger_holds_is_deleted_once_it_is_free() {
+    let (mut host, without) = (Host::new(), scope([group(), vnet()]));
+    host.converge(&scope([group(), vnet(), guarded_table()])).await;
+    let theirs = json!({"properties": {"addressPrefix": "10.9.0.0/16", "routeTable": {"id": table_id()}}});
+    host.azure.put(subnet_id("theirs"), theirs).unwrap();
+    assert!(matches!(outcome(&host.converge(&without).await, &table_id()), Outcome::Retained(_)));
+    host.assert_quiet(&without).await;
+    host.azure.delete(subnet_id("theirs")).unwrap();
+    host.converge(&without).await;
+    assert!(!host.azure.contains(table_id()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listing_that_lags_does_not_leak_a_group() {
+    let (mut host, scope) = (Host::new(), scope([group()]));
+    host.converge(&scope).await;
+    let ghost = |page: &mut serde_json::Value| page["value"] = json!([{"id": network_id("networkInterfaces", "gone")}]);
+    host.azure.inject(When::list().lasting(Duration::from_secs(40)), Fault::rewrite(ghost));
+    host.destroy(&scope).await;
+    assert_eq!(host.azure.ids(), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn retaining_finishes_a_delete_even_if_azure_never_answers_again() {
+    let (mut host, scope) = (Host::new(), scope([group(), table()]));
+    host.converge(&scope).await;
+    let outage = host.azure.inject(When::any(), ArmError::new(503, "ServiceUnavailable"));
+    host.configure(|reconciler| reconciler.with_policy(Policy::new().retain_on_delete()));
+    host.delete(&scope).await;
+    let hits = outage.hits();
+    host.delete(&scope).await;
+    assert_eq!(outage.hits(), hits, "an early pass ignored the backoff");
+    host.destroy(&scope).await;
+    assert!(host.azure.contains(table_id()));
+}

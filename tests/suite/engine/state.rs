@@ -121,3 +121,14 @@ async fn an_edge_to_something_pruned_causes_no_later_save() {
     host.converge(&scope([group(), follower.clone()])).await;
     host.assert_quiet(&scope([group(), follower])).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_state_fits_an_annotation_however_many_resources_fail() {
+    let tables = (0..150)
+        .map(|n| GenericResource::new(network_id("routeTables", &format!("t{n}")), NETWORK_API, located(json!({}))));
+    let mut host = Host::new();
+    let refusal = capz::sim::ArmError::new(400, "InvalidParameter").with_message("long ".repeat(1000));
+    host.azure.inject(capz::sim::When::put().kind("Microsoft.Network/routeTables"), refusal);
+    assert_eq!(host.settle(&scope([group()].into_iter().chain(tables))).await.errors().count(), 150);
+    assert!(host.store.json().unwrap().len() < 160 * 1024);
+}

@@ -126,8 +126,6 @@ async fn public_settings_are_compared_exactly_and_withdrawn() {
 #[tokio::test(start_paused = true)]
 async fn s47_secrets_stay_out_of_sight_and_a_changed_one_is_written_once() {
     const MARKER: &str = "zq9marker4x7";
-    // With only one dispatcher alive, `tracing` lets another test's thread switch a call site off for all.
-    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let logs = Logs::capture();
     let mut site = Site::new().await;
     let data = format!("token: {MARKER}");

@@ -2,7 +2,7 @@ use capz::{Scope, async_trait, cluster::ClusterScope, machine::MachineRole, sim:
 use serde_json::json;
 
 use super::fixture::*;
-use crate::support::{Edition, Host, Snapshot, Story, join_shared_suite};
+use crate::support::{Edition, Host, Story, join_shared_suite};
 
 /// A machine with every kind of part: a NAT rule, a public IP, an availability set, disks, a role and extensions.
 struct ControlPlane;
@@ -58,15 +58,6 @@ impl Story for ControlPlane {
             assert_eq!((tags["tier"].as_str(), tags.get("trial")), (Some("silver"), None), "{id}");
         }
         assert!(!azure.contains(vm("cp").child("extensions", "script").unwrap()));
-    }
-
-    fn end_state(&self, azure: &Simulator) -> Snapshot {
-        let mut snapshot = Snapshot::of(azure);
-        // Azure stamps a role assignment with the time, which a crash moves.
-        for properties in snapshot.0.values_mut().filter_map(|body| body.get_mut("properties")?.as_object_mut()) {
-            properties.retain(|name, _| name != "createdOn" && name != "updatedOn");
-        }
-        snapshot
     }
 
     fn secrets(&self) -> Vec<String> {

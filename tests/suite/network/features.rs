@@ -196,6 +196,21 @@ async fn a_namesakes_peering_on_the_hub_is_reported_and_never_deleted() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_peering_of_ours_that_was_replaced_by_one_to_elsewhere_is_never_deleted() {
+    let scope = network(peered_with_hub());
+    let (mut host, _) = beside_hub(&scope).await;
+    let ids = host.azure.ids();
+    let reverse = ids.iter().find(|id| id.ends_with("/hub-vnet-To-demo-vnet")).unwrap();
+    let other = group("hub").resource("Microsoft.Network/virtualNetworks", "other").unwrap();
+    let space = json!({"addressSpace": {"addressPrefixes": ["192.168.0.0/16"]}});
+    host.azure.put(&other, json!({"location": "westeurope", "properties": space})).unwrap();
+    host.azure.delete(reverse).unwrap();
+    host.azure.put(reverse, json!({"properties": {"remoteVirtualNetwork": {"id": other}}})).unwrap();
+    host.destroy(&scope).await;
+    assert!(host.azure.contains(reverse));
+}
+
+#[tokio::test(start_paused = true)]
 async fn edits_that_would_replace_the_network_or_its_endpoint_are_refused() {
     let named = |fields: Value| json!({"networkSpec": {"apiServerLB": fields}});
     let mut host = converged(&cluster(json!({}))).await;

@@ -4,7 +4,7 @@ use capz::sim::Simulator;
 use serde_json::Value;
 
 /// What Azure assigns, and so differs between two runs that did the same.
-const ASSIGNED: [&str; 12] = [
+const ASSIGNED: [&str; 14] = [
     "etag",
     "eTag",
     "resourceGuid",
@@ -17,6 +17,8 @@ const ASSIGNED: [&str; 12] = [
     "resourceUID",
     "timeCreated",
     "systemData",
+    "createdOn",
+    "updatedOn",
 ];
 
 /// What Azure holds, by lower-cased ID, without what it assigns, and with lists in a fixed order.

@@ -11,7 +11,7 @@ use capz::{
 use tokio::sync::Notify;
 
 use super::{
-    Edition, Host, Story,
+    Edition, Host, Snapshot, Story,
     faulty_store::{FaultyStore, Moment},
     host::repeat,
     story::{assert_clean, assert_no_foreign_write, begin},
@@ -44,6 +44,7 @@ pub async fn run(story: &dyn Story) {
             let when = format!("{purpose:?} of {edition:?}, crashed at {crash:?}");
             let mut host = start.resume();
             crash_at(crash, &mut host, story, phase).await;
+            let made = Snapshot::of(&host.azure);
             host.restart();
             let scope = story.scope(edition, &host.azure);
             let report = repeat(&host.reconciler, &*scope, purpose, &mut host.store, forever()).await;
@@ -52,7 +53,7 @@ pub async fn run(story: &dyn Story) {
             story.end_state(&host.azure).assert_same(&expected, &when);
             assert_no_foreign_write(&host, &theirs, &when);
             if phase == 0 {
-                assert_eq!(repeated_puts(&host, Some(crash)), puts, "{when}: a create was sent twice");
+                assert_eq!(repeated_puts(&host, Some(&made)), puts, "{when}: a create was sent twice");
             }
             match purpose {
                 Purpose::Delete => assert_clean(&host, &theirs, |id| story.stays(id), &when).await,
@@ -132,11 +133,12 @@ fn forever() -> Until {
     Until::done(Duration::from_secs(6 * 3600))
 }
 
-/// The resources that took more than one PUT. One that got no answer took effect only if it hung after.
-fn repeated_puts(host: &Host, crash: Option<Crash>) -> BTreeSet<String> {
-    let hung_after = matches!(crash, Some(Crash::Request(_, Moment::After)));
+/// The resources that took more than one PUT. One that got no answer may have been refused, so it
+/// counts only if its resource had been `made` by the time of the crash.
+fn repeated_puts(host: &Host, made: Option<&Snapshot>) -> BTreeSet<String> {
     let mut seen = BTreeSet::new();
     let puts = host.azure.writes().into_iter().filter(|write| write.method == Method::Put);
-    let effective = puts.filter(|put| put.status.map_or(hung_after, |status| status < 300));
+    let effective =
+        puts.filter(|put| put.status.map_or(made.is_some_and(|made| made.contains(&put.id)), |status| status < 300));
     effective.map(|put| put.id.to_lowercase()).filter(|id| !seen.insert(id.clone())).collect()
 }

@@ -22,6 +22,12 @@ pub trait Getter: Send + Sync {
     /// [`NotFound`](crate::ErrorKind::NotFound).
     async fn list(&self, query: &Query) -> Result<Vec<Resource>>;
 
+    /// Like [`list`](Self::list), but hands over each resource as it arrives, so that a large
+    /// collection need not be held whole. After an error, `visit` has seen only a part.
+    async fn list_each(&self, query: &Query, visit: &mut (dyn FnMut(Resource) + Send)) -> Result<()> {
+        self.list(query).await.map(|resources| resources.into_iter().for_each(visit))
+    }
+
     /// Identifies the cloud that answers. A State is bound to it, so it must not change.
     fn cloud_id(&self) -> String {
         String::new()

@@ -8,7 +8,7 @@ use crate::{Client, Clock, ErrorKind, Query, Resource, ResourceId, Target};
 /// A listing for each of some ten types in a hundred subscriptions.
 const CAPACITY: usize = 1024;
 
-/// Bodies by lower-cased ID, kept as text, which takes a fraction of the memory of parsed JSON.
+/// Bodies by lower-cased ID, as compressed text: a fleet's worth of parsed JSON would take gigabytes.
 type Index = Arc<HashMap<Box<str>, Box<[u8]>>>;
 
 pub(crate) struct SharedListings {
@@ -25,8 +25,9 @@ impl SharedListings {
     pub(crate) async fn look_up(&self, target: &Target, client: &dyn Client, clock: &dyn Clock) -> Option<Resource> {
         let query = listing_of(target)?;
         let load = async {
-            match client.list(&query).await {
-                Ok(resources) => Ok(index(&resources)),
+            let mut index = HashMap::new();
+            match client.list_each(&query, &mut |resource| index.extend(entry(&resource))).await {
+                Ok(()) => Ok(Arc::new(index)),
                 // Worth trying again, for the next scope at least.
                 Err(error) if error.kind() == ErrorKind::Throttled => Err(error),
                 // Without the right to list, everybody falls back to direct reads for a while.
@@ -37,7 +38,8 @@ impl SharedListings {
             }
         };
         let index = self.indexes.get_or_load(&query, self.max_age, clock, load).await.ok()?;
-        serde_json::from_slice(index.get(target.id().key())?).ok().map(Resource::new)
+        let json = lz4_flex::decompress_size_prepended(index.get(target.id().key())?).ok()?;
+        serde_json::from_slice(&json).ok().map(Resource::new)
     }
 }
 
@@ -53,9 +55,8 @@ fn listing_of(target: &Target) -> Option<Query> {
     })
 }
 
-fn index(resources: &[Resource]) -> Index {
-    let entry = |resource: &Resource| {
-        Some((resource.text("id")?.to_lowercase().into(), serde_json::to_vec(resource.json()).ok()?.into()))
-    };
-    Arc::new(resources.iter().filter_map(entry).collect())
+fn entry(resource: &Resource) -> Option<(Box<str>, Box<[u8]>)> {
+    let body = lz4_flex::compress_prepend_size(&serde_json::to_vec(resource.json()).ok()?);
+    // Copied, since shrinking the buffer in place would leave a hole beside every entry.
+    Some((resource.text("id")?.to_lowercase().into(), body.as_slice().into()))
 }

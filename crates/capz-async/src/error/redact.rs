@@ -10,18 +10,22 @@ const MASK: &str = "[redacted]";
 const SHORTEST_WORD: usize = 8;
 const SHORTEST_WHOLE: usize = 3;
 
-/// Masks every secret and every distinctive word of one, and drops quoted script output, which
-/// can hold a secret in any encoding.
+/// A script can print any secret on its machine, in any encoding, whatever the request held.
+pub(super) fn without_script_output(mut message: String) -> String {
+    if let Some(start) = ["[stdout]", "[stderr]"].iter().filter_map(|mark| message.find(mark)).min() {
+        message.replace_range(start.., "[script output withheld]");
+    }
+    message
+}
+
+/// Masks every secret, and every distinctive word of one.
 pub(crate) fn redact<'a>(error: Error, secrets: impl IntoIterator<Item = &'a Secret>) -> Error {
     let mut texts = Vec::new();
     secrets.into_iter().for_each(|secret| collect_texts(secret.expose(), &mut texts));
     if texts.is_empty() {
         return error;
     }
-    let mut message = error.message().to_owned();
-    if let Some(start) = ["[stdout]", "[stderr]"].iter().filter_map(|mark| message.find(mark)).min() {
-        message.replace_range(start.., "[script output withheld]");
-    }
+    let message = error.message().to_owned();
     let wholes = texts.iter().map(String::as_str).filter(|text| text.len() >= SHORTEST_WHOLE);
     let words = texts.iter().flat_map(|text| distinctive_words(text));
     let mut masked: Vec<_> = wholes.chain(words).filter(|text| message.contains(text)).collect();
@@ -89,7 +93,8 @@ mod tests {
     }
 
     #[test]
-    fn script_output_is_dropped_whatever_it_holds() {
-        assert_eq!(redacted("failed\n[stdout]\nterces\n[stderr]", json!("secret")), "failed\n[script output withheld]");
+    fn script_output_is_dropped_whatever_the_request_held() {
+        let error = Error::from(crate::ArmError::operation().with_message("failed\n[stdout]\nterces\n[stderr]"));
+        assert_eq!(error.to_string(), "failed\n[script output withheld]");
     }
 }

@@ -111,6 +111,13 @@ impl<'a> Diff<'a> {
         self.changes_where(|path| self.existing.is_some() && self.desired.rules.covers(&Rule::Immutable, path))
     }
 
+    /// Whether one of `keys` is no longer wanted, and Azure does not show it either.
+    pub(crate) fn misses_any_of(&self, keys: &BTreeSet<String>) -> bool {
+        let is_unseen =
+            |key: &String| self.existing.and_then(|it| compare::withdrawal(key, it, &self.desired.rules)).is_none();
+        keys.difference(&self.keys).any(is_unseen)
+    }
+
     /// What counts as applied if nothing is written.
     pub(crate) fn applied_as_it_stands(&self) -> Applied {
         self.applied(|_| false)

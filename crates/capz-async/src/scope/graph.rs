@@ -16,6 +16,7 @@ pub(crate) enum Entry {
 pub struct Graph {
     pub(crate) entries: Vec<Entry>,
     pub(crate) kept: Vec<ResourceId>,
+    pub(crate) disowned: Vec<ResourceId>,
     pub(crate) gates: HashMap<ResourceId, Box<dyn Gate>>,
     pub(crate) memos: Vec<(String, Option<Value>)>,
     pub(crate) remarks: Vec<Error>,
@@ -51,7 +52,13 @@ impl Graph {
         self
     }
 
-    /// Neither applies nor prunes a recorded resource in this pass.
+    /// Forgets a recorded resource without touching it, because it has become somebody else's.
+    pub fn disown(&mut self, id: impl Into<ResourceId>) -> &mut Self {
+        self.disowned.push(id.into());
+        self
+    }
+
+    /// Neither applies nor prunes a recorded resource in this pass. A delete still deletes it.
     pub fn keep(&mut self, id: impl Into<ResourceId>) -> &mut Self {
         self.kept.push(id.into());
         self

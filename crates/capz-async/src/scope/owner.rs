@@ -51,7 +51,7 @@ impl Owner {
         resource.tag(Self::TAG) == Some(&self.id)
     }
 
-    pub(crate) fn cluster_tag(&self) -> String {
+    fn cluster_tag(&self) -> String {
         format!("{CLUSTER_TAG_PREFIX}{}", self.cluster_name)
     }
 

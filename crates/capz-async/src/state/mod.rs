@@ -159,6 +159,17 @@ impl State {
         self.0.memos.get(key)
     }
 
+    /// Shares a fixed allowance among the stored messages, so that a scope full of failures still
+    /// fits an annotation.
+    pub(crate) fn ration_messages(&mut self) {
+        const ALLOWANCE_BYTES: usize = 24 * 1024;
+        let errors: Vec<_> = (self.0.resources.values_mut())
+            .flat_map(|it| it.failure.iter_mut().map(|failure| &mut failure.error).chain(&mut it.operation_error))
+            .collect();
+        let share = ALLOWANCE_BYTES / errors.len().max(1);
+        errors.into_iter().for_each(|error| error.shorten_to(share));
+    }
+
     /// Ends the round, so that the next pass reads everything.
     pub(crate) fn close_round(&mut self) {
         self.0.round = None;

@@ -1,4 +1,7 @@
 //! What the State knows of one resource. Every name here is stored format.
+//!
+//! A later release may add a field to any struct that has `unknown`, and a `Mark` or an `ErrorKind`.
+//! Any other addition needs a new version, since this release could not carry it through.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::{UnknownFields, is_default};
 use crate::{Activity, Error, ErrorKind, Operation, ResourceId, spec::Profile};
 
-/// Keeps a scope full of failures within an annotation.
 const MAX_MESSAGE_BYTES: usize = 1500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +86,10 @@ impl Record {
         self.intent.as_ref().is_some_and(|intent| intent.verb == Verb::Create)
     }
 
+    pub(crate) fn is_being_deleted(&self) -> bool {
+        self.intent.as_ref().is_some_and(|intent| intent.verb == Verb::Delete)
+    }
+
     /// Whether dropping the record could leak a resource or lose an operation.
     pub(crate) fn is_liability(&self) -> bool {
         self.claim == Some(Claim::Ours) || self.intent.is_some()
@@ -101,7 +107,7 @@ impl Record {
     /// Notes that Azure has finished the intended work well.
     pub(crate) fn succeed(&mut self, now: Timestamp) {
         let Some(intent) = &mut self.intent else { return };
-        (intent.running, intent.ending) = (None, Some(Ending::Succeeded));
+        (intent.running, intent.ending, intent.ended_at) = (None, Some(Ending::Succeeded), Some(now));
         self.operation_error = None;
         match intent.verb {
             Verb::Create => (self.claim, self.existed, self.created_at) = (Some(Claim::Ours), true, Some(now)),
@@ -116,7 +122,7 @@ impl Record {
     /// Notes that the operation is over, and that only the resource can say what is left of it.
     pub(crate) fn end_operation(&mut self, ending: Ending, now: Timestamp) {
         let Some(intent) = &mut self.intent else { return };
-        (intent.running, intent.ending) = (None, Some(ending));
+        (intent.running, intent.ending, intent.ended_at) = (None, Some(ending), Some(now));
         if intent.verb == Verb::Create {
             self.created_at = Some(now);
         }
@@ -138,6 +144,9 @@ pub(crate) enum Mark {
     /// It needs a write, and its lane or the State is full.
     Queued,
     Gone,
+    /// From a later release. Ignoring a mark costs only a read.
+    #[serde(other)]
+    Other,
 }
 
 /// What we have put into a resource that others also write.
@@ -197,14 +206,16 @@ pub(crate) struct Intent {
     pub(crate) running: Option<Running>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ending: Option<Ending>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) ended_at: Option<Timestamp>,
     #[serde(flatten)]
     pub(crate) unknown: UnknownFields,
 }
 
 impl Intent {
     pub(crate) fn new(verb: Verb, at: Timestamp, fingerprint: String) -> Self {
-        let (applied, unknown) = Default::default();
-        Self { verb, at, fingerprint, is_patch: false, applied, secrets: None, running: None, ending: None, unknown }
+        let (is_patch, applied, secrets, running, ending, ended_at, unknown) = Default::default();
+        Self { verb, at, fingerprint, is_patch, applied, secrets, running, ending, ended_at, unknown }
     }
 }
 
@@ -264,6 +275,10 @@ pub(crate) struct StoredError {
 }
 
 impl StoredError {
+    pub(crate) fn shorten_to(&mut self, bytes: usize) {
+        self.message.truncate(self.message.floor_char_boundary(bytes));
+    }
+
     pub(crate) fn to_error(&self) -> Error {
         Error::new(self.kind, &self.message).edit(|inner| {
             (inner.status, inner.code, inner.request_id) = (self.status, self.code.clone(), self.request_id.clone());

@@ -160,7 +160,7 @@ impl AksScope {
         }
         // They were this scope's once, and have been handed over, not given up.
         for pool in self.recorded_pools(survey) {
-            graph.keep(pool);
+            graph.disown(pool);
         }
         graph.forget(SEEDS_MEMO);
         Ok(())

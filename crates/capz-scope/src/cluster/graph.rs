@@ -100,7 +100,11 @@ async fn add_peering(graph: &mut Graph, survey: &Survey<'_>, pair: &PeeringPair)
     for (unverified, half) in halves {
         // While operations run, what is recorded as ours is not read again.
         let is_recorded = survey.recorded().any(|id| id == half.id());
-        if is_recorded && (survey.purpose() == Purpose::Delete || is_busy(survey)) {
+        let is_trusted = match survey.purpose() {
+            Purpose::Delete => survey.activity(half.id()).is_some(),
+            _ => is_busy(survey),
+        };
+        if is_recorded && is_trusted {
             graph.add(half);
             continue;
         }
@@ -117,8 +121,9 @@ async fn judge_peering(graph: &mut Graph, survey: &Survey<'_>, half: Peering, ex
     let (descriptor, is_apply) = (half.describe(), survey.purpose() == Purpose::Apply);
     let refusal = |cause: String| Error::new(ErrorKind::NotOwned, cause).with_resource(descriptor.id());
     if let Some(other) = half.leads_elsewhere(existing) {
+        graph.disown(half.id());
         if is_apply {
-            graph.keep(half.id()).fail(refusal(format!("a peering of this name already leads to {other}")));
+            graph.fail(refusal(format!("a peering of this name already leads to {other}")));
         }
     } else if is_apply && Peering::is_disconnected(existing) {
         match survey.standing(&descriptor).await {

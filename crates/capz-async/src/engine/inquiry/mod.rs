@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Activity, Change, DeleteRequest, Error, Outcome, Pending, ProvisioningState, Resource, Result, Secret,
     WriteRequest,
-    state::{Claim, Ending, Intent, Record, Verb},
+    state::{Claim, Intent, Record},
 };
 
 pub(super) enum Request {
@@ -113,22 +113,8 @@ impl<'a> Inquiry<'a> {
         self.view.now()
     }
 
-    /// Waits for a running operation. An overdue one is settled by what the resource says.
-    async fn await_operation(&mut self) -> Flow<()> {
-        let Some(in_progress) = self.record.in_progress(self.now()) else { return Ok(()) };
-        if !self.circumstances.is_overdue {
-            return Err(in_progress);
-        }
-        let is_delete = self.record.intent.as_ref().is_some_and(|intent| intent.verb == Verb::Delete);
-        match self.view.reads.resource(self.node.descriptor()).await {
-            Ok(None) if is_delete => self.record.succeed(self.now()),
-            Ok(resource) if resource.as_ref().is_none_or(|it| !it.provisioning_state().is_running()) => {
-                tracing::warn!("settling an overdue operation by the state of its resource");
-                self.record.end_operation(Ending::Unknown, self.now());
-            }
-            _ => return Err(in_progress),
-        }
-        Ok(())
+    fn await_operation(&self) -> Flow<()> {
+        self.record.in_progress(self.now()).map_or(Ok(()), Err)
     }
 
     fn honour_backoff(&self) -> Flow<()> {

@@ -36,10 +36,11 @@ impl Inquiry<'_> {
         if reason_to_let_go.is_some() || self.record.profile.observe_only {
             return Err(self.let_go(reason_to_let_go.unwrap_or_default()).await);
         }
-        self.await_operation().await?;
-        if self.record.mark == Some(Mark::Gone) {
-            return Err(self.gone());
+        // A write that will never end must not keep its resource from being deleted.
+        if self.circumstances.is_overdue && self.record.running().is_some() && !self.record.is_being_deleted() {
+            self.record.end_operation(Ending::Unknown, self.now());
         }
+        self.await_operation()?;
         if matches!(self.node.member.role, Role::Leftover) {
             self.record.clear();
             return Err(Outcome::Unmanaged);
@@ -73,6 +74,9 @@ impl Inquiry<'_> {
 
     /// Letting go must work without any right, since it is the way out of a blocked delete.
     async fn let_go(&mut self, reason: &str) -> Outcome {
+        if let Err(waiting @ Outcome::Pending(_)) = self.honour_backoff() {
+            return waiting;
+        }
         let claim = match self.read().await {
             Ok(None) if !self.record.is_being_created() => return self.gone(),
             Ok(Some(resource)) => self
@@ -80,7 +84,10 @@ impl Inquiry<'_> {
                 .judge(&self.record.profile, Some(&self.record), &resource, self.node.ancestors.last())
                 .await
                 .ok(),
-            Err(error) if error.is_transient() => return self.read_failed(error),
+            Err(error) if error.is_transient() => match self.read_failed(error) {
+                waiting @ Outcome::Pending(_) => return waiting,
+                _ => None,
+            },
             _ => None,
         };
         if self.record.profile.observe_only || claim == Some(Claim::Foreign) {
@@ -93,7 +100,7 @@ impl Inquiry<'_> {
 
     /// The result of a create or update is never taken for the result of the delete.
     fn put_failed_write_behind(&mut self) {
-        if self.record.intent.as_ref().is_none_or(|intent| intent.verb != Verb::Delete)
+        if !self.record.is_being_deleted()
             && let Some(error) = self.record.operation_error.take()
         {
             let error = error.to_error().with_resource(self.node.id());
@@ -159,7 +166,7 @@ impl Inquiry<'_> {
         for holder in std::mem::take(&mut self.circumstances.holders) {
             let holds = if holder.node.id().is_under(id) {
                 inside.push(holder.node.id().clone());
-                holder.stays_by_choice || !id.is_group()
+                holder.stays_by_choice || !id.is_group() || self.view.purpose == Purpose::Apply
             } else if let Some(resource) = holder.resource {
                 mentions(resource.json(), id)
             } else if holder.node.is_wanted() {
@@ -200,11 +207,10 @@ impl Inquiry<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let cluster_tag = self.view.owner.cluster_tag();
-        if known.is_empty() && held.iter().all(|entry| entry.tag(&cluster_tag).is_some()) {
+        if known.is_empty() {
             let now = self.now();
             let since = *self.record.doubted_since.get_or_insert(now);
-            self.wait_out_lag(since, "it still lists resources of this cluster; waiting in case the list lags")?;
+            self.wait_out_lag(since, "it is not empty; waiting in case the read lags")?;
         }
         let more = names.len().saturating_sub(NAMED_CONTENTS);
         names.truncate(NAMED_CONTENTS);

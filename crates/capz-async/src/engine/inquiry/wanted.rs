@@ -22,7 +22,7 @@ impl Inquiry<'_> {
     pub(super) async fn decide_wanted(&mut self, spec: Option<&dyn ResourceSpec>) -> Flow<Order> {
         let management = self.view.policy(self.node.id()).management;
         let spec = spec.filter(|_| management != Management::Observe && !self.record.profile.observe_only);
-        self.await_operation().await?;
+        self.await_operation()?;
         self.fingerprint = match spec {
             Some(spec) => self.desired(spec, &Context::default()).ok().map(|desired| self.fingerprint_of(&desired)),
             None => Some("observed".to_owned()),
@@ -104,7 +104,9 @@ impl Inquiry<'_> {
 
     /// The intent stays, since the 404 may be lag and the failed resource ours to clean up.
     async fn report_failed_create(&mut self, spec: Option<&dyn ResourceSpec>) -> Flow<()> {
-        let Some(intent) = self.record.intent.as_mut().filter(|it| it.ending == Some(Ending::Failed)) else {
+        let Some(intent) =
+            self.record.intent.as_mut().filter(|it| it.verb == Verb::Create && it.ending == Some(Ending::Failed))
+        else {
             return Ok(());
         };
         intent.ending = Some(Ending::Unknown);
@@ -144,6 +146,7 @@ impl Inquiry<'_> {
         self.notes.changes = diff.changes();
         if let Some(intent) = &concluded {
             self.restore_message(intent, &desired);
+            self.await_withdrawn_entries(intent, &diff)?;
         }
         self.refuse_immutable(&diff)?;
 
@@ -181,12 +184,24 @@ impl Inquiry<'_> {
         let took_secrets = match intent.ending {
             _ if intent.verb == Verb::Create => true,
             Some(Ending::Failed) => resource.provisioning_state().is_failed(),
+            // Only once, or a server that loses every operation would have it written for ever.
+            Some(Ending::Unknown) => self.record.futile_writes > 0,
             ending => ending.is_some(),
         };
         if took_secrets {
             applied.revisions = intent.applied.revisions.clone();
         }
         Some(intent)
+    }
+
+    /// An entry that we have just added, and no longer want, would pass for a stranger's if it were
+    /// forgotten before it showed.
+    fn await_withdrawn_entries(&mut self, intent: &Intent, diff: &Diff<'_>) -> Flow<()> {
+        if intent.ending == Some(Ending::Failed) || !diff.misses_any_of(&intent.applied.keys) {
+            return Ok(());
+        }
+        let waited = self.wait_out_lag(intent.ended_at.unwrap_or(intent.at), "waiting for the last write to show");
+        waited.inspect_err(|_| self.record.intent = Some(intent.clone()))
     }
 
     /// A message that may quote a secret is withheld until the same secrets are at hand to mask it.

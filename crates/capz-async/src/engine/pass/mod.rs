@@ -177,6 +177,7 @@ impl<'a> Pass<'a> {
     /// Checks that the graph belongs with the State, and takes in its memos and orphans.
     fn take_up<'g>(&mut self, graph: &'g Graph) -> Result<Vec<Node<'g>>> {
         let mut members = Member::of_graph(graph, self.purpose);
+        graph.disowned.iter().for_each(|id| self.state.remove(id));
         self.state.check_roots(&members, &graph.kept)?;
         let home = members.iter().find(|member| member.descriptor.profile.root).or(members.first());
         self.subscription = home.map(|member| member.descriptor.id().subscription_id().to_owned());
@@ -194,6 +195,7 @@ impl<'a> Pass<'a> {
     /// Saves the State if it has changed.
     async fn save(&mut self) -> Result<()> {
         let Some((store, saved)) = &mut self.stored else { return Ok(()) };
+        self.state.ration_messages();
         self.state.bind(self.owner, &self.cloud, self.subscription.as_deref());
         if self.state != *saved {
             store.save(&self.state).await?;

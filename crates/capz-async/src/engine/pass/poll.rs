@@ -39,6 +39,21 @@ impl Pass<'_> {
                 self.overdue.insert(id);
             }
         }
+        self.settle_overdue().await;
+    }
+
+    /// This cannot wait for the resource's turn, which may be queued behind its own operation's lane.
+    async fn settle_overdue(&mut self) {
+        for record in self.state.0.resources.values_mut().filter(|record| self.overdue.contains(record.id())) {
+            match self.reads.get(&record.profile.target).await {
+                Ok(None) if record.is_being_deleted() => record.succeed(self.reconciler.clock.now()),
+                Ok(resource) if resource.as_ref().is_none_or(|it| !it.provisioning_state().is_running()) => {
+                    tracing::warn!(id = %record.id(), "settling an overdue operation by the state of its resource");
+                    record.end_operation(Ending::Unknown, self.reconciler.clock.now());
+                }
+                _ => {}
+            }
+        }
     }
 }
 

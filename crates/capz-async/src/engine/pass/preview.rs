@@ -23,7 +23,9 @@ impl<'a> Pass<'a> {
         // A plan goes by what Azure holds now, whatever was due or under way at the last save.
         pass.state.close_round();
         for record in pass.state.0.resources.values_mut() {
-            record.end_operation(Ending::Unknown, reconciler.clock.now());
+            if record.running().is_some() {
+                record.end_operation(Ending::Unknown, reconciler.clock.now());
+            }
             record.intent.iter_mut().for_each(|intent| intent.fingerprint.clear());
             record.failure = None;
         }

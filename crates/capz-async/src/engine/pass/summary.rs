@@ -55,6 +55,8 @@ impl Pass<'_> {
                 _ if self.reconciler.policies.of(orphan.id()).management == Management::Observe => false,
                 // A container's listing may lag, and only this record says that the entry is gone.
                 Some(Outcome::Deleted) => !unfinished.iter().any(|container| orphan.id().is_under(container)),
+                // It is only held for now, and is deleted once it is free.
+                Some(Outcome::Retained(_)) if !slot.notes.stays_by_choice => false,
                 // One that stays may be what keeps another.
                 _ => unfinished.is_empty(),
             };

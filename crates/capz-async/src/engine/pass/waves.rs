@@ -105,7 +105,7 @@ impl Pass<'_> {
         let holder = |other: &usize| {
             let (node, Slot { outcome, notes, planned, .. }) = (&nodes[*other], &slots[*other]);
             let stays = matches!(outcome, Some(Outcome::Ready | Outcome::Unmanaged | Outcome::Retained(_)));
-            let stays_by_choice = notes.stays_by_choice || node.is_wanted();
+            let stays_by_choice = notes.stays_by_choice;
             (stays && !notes.is_unseen && planned.is_none()).then_some(Holder {
                 node,
                 resource: notes.resource.as_ref(),
