@@ -5,7 +5,9 @@
 mod aks;
 mod drift;
 mod engine;
+mod fleet;
 mod machine;
 mod network;
 mod pool;
+mod release;
 mod support;
