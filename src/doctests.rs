@@ -10,6 +10,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "README.md",
     aks: "docs/aks.md",
     simulator: "docs/simulator.md",
     simulator_compute: "docs/simulator-compute.md",

@@ -50,10 +50,11 @@ async fn pace() {
     for (name, scope) in scopes {
         let pace = limit::of_creating(scope).await;
         println!(
-            "creating {name}: {:.0?} against a limit of {:.0?} ({:.2} x), {} requests",
+            "creating {name}: {:.0?} against a limit of {:.0?} ({:.2} x); done at {:.0?}, {} requests",
             pace.taken,
             pace.limit,
             pace.ratio(),
+            pace.finished,
             pace.requests
         );
     }

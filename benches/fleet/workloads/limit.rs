@@ -7,16 +7,18 @@
 use std::{collections::HashMap, time::Duration};
 
 use capz::{
-    Client, MemoryStore, Plan, Polled, ResourceId, Scope, Started, State, Target, WriteMethod, WriteRequest,
+    Client, MemoryStore, Plan, Polled, Report, ResourceId, Scope, Started, State, Target, Until, WriteMethod,
+    WriteRequest,
     sim::{self, LoggedRequest, Simulator},
 };
 use tokio::time::{Instant, sleep};
 
-use super::converge;
-
 #[derive(Debug)]
 pub struct Pace {
+    /// Until every resource of the graph is ready.
     pub taken: Duration,
+    /// Until the scope is done too. AKS lists a pool's nodes only some time after the pool is ready.
+    pub finished: Duration,
     pub limit: Duration,
     pub requests: usize,
 }
@@ -30,15 +32,26 @@ impl Pace {
 pub async fn of_creating(scope: &dyn Scope) -> Pace {
     let graph = sim::reconciler(&Simulator::new()).unwrap().plan(scope, &State::new()).await.unwrap();
     let (azure, start) = (Simulator::new(), Instant::now());
-    converge(&sim::reconciler(&azure).unwrap(), scope, &mut MemoryStore::new()).await;
-    let taken = start.elapsed();
+    let mut taken = None;
+    let note = |report: &Report| {
+        let ready = report.resources().iter().filter(|resource| resource.outcome().is_done());
+        taken = taken.or((ready.count() == graph.resources().len()).then(|| start.elapsed()));
+    };
+    let (reconciler, until) = (sim::reconciler(&azure).unwrap(), Until::done(Duration::from_secs(3600)));
+    reconciler.apply_until(scope, &mut MemoryStore::new(), until, note).await.into_result().unwrap();
+    let (taken, finished) = (taken.unwrap(), start.elapsed());
 
     let eager = sim::client(&Simulator::new().without_throttling()).unwrap().build().unwrap();
     let mut durations = HashMap::new();
     for write in azure.writes().iter().filter(|write| write.status < Some(300)) {
         durations.insert(write.id.parse().unwrap(), time_alone(&eager, write).await);
     }
-    Pace { taken, limit: shortest_schedule(&graph, &durations, HashMap::new()), requests: azure.requests().len() }
+    Pace {
+        taken,
+        finished,
+        limit: shortest_schedule(&graph, &durations, HashMap::new()),
+        requests: azure.requests().len(),
+    }
 }
 
 async fn time_alone(client: &dyn Client, write: &LoggedRequest) -> Duration {

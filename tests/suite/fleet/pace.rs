@@ -12,6 +12,7 @@ async fn a_create_takes_at_most_a_tenth_longer_than_its_critical_path() {
     for scope in scopes {
         let pace = limit::of_creating(scope).await;
         assert!((0.99..=1.1).contains(&pace.ratio()), "{pace:?}");
+        assert!(pace.finished < pace.taken + Duration::from_secs(150), "{pace:?}");
     }
 }
 
@@ -78,7 +79,7 @@ fn s49_memory_follows_the_live_objects_and_not_time() {
     let mut churn = runtime.block_on(async { Churn::new() });
     let mut cycle = || {
         runtime.block_on(async {
-            churn.run(5000).await;
+            churn.run(1500).await;
             // The simulator is counted too, and keeps a finished operation for a week.
             tokio::time::sleep(Duration::from_hours(8 * 24)).await;
             churn.run(100).await;
@@ -86,6 +87,6 @@ fn s49_memory_follows_the_live_objects_and_not_time() {
     };
     cycle();
     let growth = allocation_counter::measure(cycle).bytes_current;
-    // Fifty objects came and went. Keeping so much as the ID of each would take 5 KB.
-    assert!(growth < 4096, "{growth} bytes");
+    // Sixteen objects came and went. Keeping so much as the ID of each would take over 1,200 bytes.
+    assert!(growth < 1000, "{growth} bytes");
 }

@@ -237,7 +237,9 @@ impl Inquiry<'_> {
         let etag = resource.etag().filter(|_| profile.contents.iter().any(|contents| contents.path.is_some()));
         let request =
             DeleteRequest::new(target).with_precondition(etag.map(|etag| Precondition::Unchanged(etag.to_owned())));
-        self.record.created_at = None;
+        // The delete may be refused, and reads of a new resource may then still lag.
+        let unanswered = self.record.intent.as_ref().filter(|intent| intent.verb == Verb::Create);
+        self.record.created_at = self.record.created_at.or(unanswered.map(|intent| intent.at));
         Order {
             request: Request::Delete(request),
             intent: Intent::new(Verb::Delete, self.now(), DELETE_FINGERPRINT.to_owned()),
