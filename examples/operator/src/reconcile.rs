@@ -28,6 +28,10 @@ pub(crate) async fn reconcile<K: Kind>(cached: &DynamicObject, context: &Context
         (scope, report) = pass::<K>(&spec, &mut object, context).await;
     }
 
+    if report.is_deferred() {
+        return Ok(Action::requeue(report.requeue_after()));
+    }
+
     let mut after = before.after(&report, spec, &mut object).await;
     if let Ok(scope) = &scope {
         after.take_outputs(K::outputs(scope, &report), &report);

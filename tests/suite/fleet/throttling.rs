@@ -1,6 +1,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use capz::sim::{self, ArmError, When};
+use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::workloads::{cluster, fleet::Fleet, subscription};
@@ -36,4 +37,49 @@ async fn s08_a_429_pauses_every_writer_of_its_subscription_and_nobody_else() {
         "{} writes, {busiest:?} at once",
         writes.len()
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn s09_a_restart_that_outruns_the_read_quota_saves_nothing_and_reports_only_ready_or_deferred() {
+    let fleet = Fleet::of(100);
+    fleet.create().await;
+    tokio::time::sleep(Duration::from_secs(600)).await;
+    fleet.azure.clear_log();
+    let (reconciler, start) = (&sim::reconciler(&fleet.azure).unwrap(), Instant::now());
+    let resyncs = fleet.members.iter().map(async |(scope, store)| {
+        let (saves, mut deferrals) = (store.save_count(), 0);
+        loop {
+            let report = reconciler.apply(scope, &mut store.clone()).await;
+            assert_eq!(store.save_count(), saves, "{report:?}");
+            if !report.is_deferred() {
+                assert!(report.conditions().is_ready(), "{report:?}");
+                return deferrals;
+            }
+            deferrals += 1;
+            tokio::time::sleep(report.requeue_after()).await;
+        }
+    });
+    assert!(join_all(resyncs).await.into_iter().sum::<u32>() > 50);
+    // 900 reads, of which 250 are in the bucket and the rest come at 25 a second.
+    let (taken, reads) = (start.elapsed(), fleet.azure.requests().len());
+    assert!(taken < Duration::from_secs(45) && reads < 1100, "{reads} reads in {taken:?}");
+    assert_eq!(fleet.azure.writes().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pass_that_has_something_to_report_is_not_deferred() {
+    let (mut host, scope) = (Host::new(), cluster("demo", &subscription(0)));
+    let throttled = ArmError::new(429, "SubscriptionRequestsThrottled").with_retry_after(Duration::from_secs(60));
+    host.converge(&scope).await;
+    host.azure.inject(When::get().once(), throttled.clone());
+    assert!(!host.apply(&scope).await.is_deferred(), "Azure's own refusal is news");
+    host.converge(&scope).await;
+
+    // Another scope pauses the writes, so that mending drift has to wait for the budget.
+    host.azure.inject(When::write().once(), throttled);
+    let refused = host.reconciler.apply(&cluster("other", &subscription(0)), &mut capz::MemoryStore::new()).await;
+    assert!(!refused.is_deferred());
+    host.azure.edit(scope.vnet_id(), |vnet| vnet["tags"]["Name"] = "spoilt".into()).unwrap();
+    let report = host.apply(&scope).await;
+    assert!(!report.is_deferred() && !report.is_done(), "{report:?}");
 }

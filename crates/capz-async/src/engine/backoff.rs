@@ -16,6 +16,11 @@ pub(super) fn is_local_throttle(error: &Error) -> bool {
     error.kind() == ErrorKind::Throttled && error.status().is_none() && error.code().is_none()
 }
 
+/// Whether all that is being waited for is the client's own budget.
+pub(super) fn awaits_budget(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Pending(pending) if pending.cause().is_some_and(is_local_throttle))
+}
+
 /// The outcome of an error that is found afresh in every pass, and so needs no record.
 pub(super) fn unrecorded(error: Error) -> Outcome {
     let asked = believable(error.requeue_after());

@@ -70,6 +70,7 @@ pub struct Report {
     pub(crate) conditions: Conditions,
     pub(crate) requeue_after: Duration,
     pub(crate) output: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) is_deferred: bool,
 }
 
 impl Report {
@@ -81,6 +82,15 @@ impl Report {
     /// Whether something has failed and nothing else is under way, so that more passes will only retry.
     pub fn is_stuck(&self) -> bool {
         self.errors().next().is_some() && !self.outcomes().any(|outcome| matches!(outcome, Outcome::Pending(_)))
+    }
+
+    /// Whether the client's request budget put the pass off before it had sent a write or found
+    /// anything amiss, as happens when a whole fleet resyncs at once.
+    ///
+    /// The conditions then read `Unknown` for what went unread. A controller should count the pass as
+    /// not yet made: leave the status alone, and come back after [`requeue_after`](Self::requeue_after).
+    pub fn is_deferred(&self) -> bool {
+        self.is_deferred
     }
 
     /// When the next pass is due: the first poll or retry, or the jittered resync once all is done.

@@ -94,6 +94,9 @@ impl<'a> Pass<'a> {
         let graph = match pass.survey(scope).await {
             Ok(graph) => graph,
             Err(outcome) => {
+                if pass.has_few_marks() {
+                    pass.state.close_round();
+                }
                 let unsaved = pass.save().await.err().map(backoff::unrecorded);
                 return pass.report(scope, &[], Vec::new(), [outcome].into_iter().chain(unsaved).collect(), None);
             }

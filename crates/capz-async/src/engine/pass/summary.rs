@@ -6,13 +6,18 @@ use super::{Pass, Slot};
 use crate::{
     Error, Outcome, Pending, Purpose, Report, ResourceReport, Scope,
     engine::{
-        Reconciler, backoff,
+        Reconciler,
+        backoff::{self, awaits_budget},
         layout::{Node, Role},
         timing::{MOMENT, SHORT_WAIT, jittered},
     },
     scope::Management,
-    state::Record,
+    state::{Mark, Record},
 };
+
+/// A deferred pass repeats up to this many reads rather than pay for two saves: one to mark
+/// them, and one to clear the marks. Past it a scope might never get through on one turn of the budget.
+const READS_WORTH_REPEATING: usize = 16;
 
 impl Slot {
     fn is_done(&self) -> bool {
@@ -37,7 +42,10 @@ impl Pass<'_> {
                         continue;
                     }
                     Ok(None) => Outcome::Pending(Pending::new("not found; reading it again", MOMENT)),
-                    Err(error) => record.fail(error, record.converged.clone(), self.reconciler.clock.now()),
+                    Err(error) => {
+                        slot.notes.read_error = Some(error.clone());
+                        record.fail(error, record.converged.clone(), self.reconciler.clock.now())
+                    }
                 });
                 record.mark = None;
             }
@@ -71,9 +79,38 @@ impl Pass<'_> {
             }
         }
         let is_pending = slots.iter().any(|slot| matches!(slot.outcome, Some(Outcome::Pending(_))));
-        if self.purpose == Purpose::Apply && !is_pending {
+        let is_cheap_to_repeat = || self.is_deferred(nodes, slots, remarks) && self.has_few_marks();
+        if self.purpose == Purpose::Apply && (!is_pending || is_cheap_to_repeat()) {
             self.state.close_round();
         }
+    }
+
+    /// Whether the round is this pass's own, and has settled little.
+    pub(super) fn has_few_marks(&self) -> bool {
+        let began_earlier = self.stored.as_ref().is_some_and(|(_, saved)| saved.0.round.is_some());
+        let marks: Vec<_> = self.state.records().filter_map(|record| record.mark).collect();
+        !began_earlier && marks.len() <= READS_WORTH_REPEATING && marks.iter().all(|mark| *mark == Mark::Settled)
+    }
+
+    /// See [`Report::is_deferred`].
+    fn is_deferred(&self, nodes: &[Node<'_>], slots: &[Slot], remarks: &[Outcome]) -> bool {
+        let unfinished = || nodes.iter().zip(slots).filter(|(_, slot)| !slot.is_done());
+        let waits = || remarks.iter().chain(unfinished().filter_map(|(_, slot)| slot.outcome.as_ref()));
+        waits().any(awaits_budget)
+            && waits().all(|wait| awaits_budget(wait) || matches!(wait, Outcome::Blocked(_)))
+            && unfinished().all(|(node, slot)| self.is_unverified(node, slot))
+            && !slots.iter().any(|slot| slot.has_sent)
+    }
+
+    /// Whether the resource was well when last read, and this pass neither confirmed nor contradicted that.
+    fn is_unverified(&self, node: &Node<'_>, slot: &Slot) -> bool {
+        let was_well = |record: &Record| record.existed && record.intent.is_none() && record.operation_error.is_none();
+        let went_unread = match &slot.outcome {
+            None | Some(Outcome::Blocked(_)) => true,
+            Some(Outcome::Pending(_)) => slot.notes.read_error.is_some(),
+            Some(_) => false,
+        };
+        node.is_wanted() && went_unread && self.state.record(node.id()).is_some_and(was_well)
     }
 
     pub(super) fn report(
@@ -84,8 +121,9 @@ impl Pass<'_> {
         remarks: Vec<Outcome>,
         output: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Report {
+        let is_deferred = self.is_deferred(nodes, &slots, &remarks);
         let resources = nodes.iter().zip(slots).map(|(node, slot)| self.report_on(node, slot)).collect();
-        let mut report = Report { resources, output, ..blank(self.reconciler, self.purpose, remarks) };
+        let mut report = Report { resources, output, is_deferred, ..blank(self.reconciler, self.purpose, remarks) };
         // With no graph, what the State holds is still expected, and its operations still due.
         let unreached = || self.state.records().filter(|_| nodes.is_empty());
         let expected: Vec<_> = unreached().map(|record| record.profile.condition.clone()).collect();
@@ -95,22 +133,16 @@ impl Pass<'_> {
         report
     }
 
-    fn report_on(&self, node: &Node<'_>, Slot { outcome, notes, .. }: Slot) -> ResourceReport {
-        let profile = &node.descriptor().profile;
-        let record = self.state.record(node.id());
-        let was_well = |record: &Record| record.existed && record.intent.is_none() && record.operation_error.is_none();
-        let went_unread = match &outcome {
-            None | Some(Outcome::Blocked(_)) => true,
-            Some(Outcome::Pending(_)) => notes.read_error.is_some(),
-            Some(_) => false,
-        };
+    fn report_on(&self, node: &Node<'_>, slot: Slot) -> ResourceReport {
+        let (profile, is_unverified) = (&node.descriptor().profile, self.is_unverified(node, &slot));
+        let Slot { outcome, notes, .. } = slot;
         ResourceReport {
             id: node.id().clone(),
             service: profile.service.clone(),
             condition: profile.condition.clone(),
             is_wanted: node.is_wanted(),
-            is_unverified: node.is_wanted() && went_unread && record.is_some_and(was_well),
-            has_existed: record.is_some_and(|record| record.existed),
+            is_unverified,
+            has_existed: self.state.record(node.id()).is_some_and(|record| record.existed),
             outcome: outcome
                 .unwrap_or_else(|| Outcome::Pending(Pending::new("the State could not be saved", SHORT_WAIT))),
             changes: notes.changes,
@@ -129,8 +161,8 @@ pub(super) fn of_unopened(reconciler: &Reconciler, scope: &dyn Scope, purpose: P
 }
 
 fn blank(reconciler: &Reconciler, purpose: Purpose, remarks: Vec<Outcome>) -> Report {
-    let (resources, conditions, requeue_after, output) = Default::default();
-    Report { purpose, at: reconciler.clock.now(), resources, remarks, conditions, requeue_after, output }
+    let (resources, conditions, requeue_after, output, is_deferred) = Default::default();
+    Report { purpose, at: reconciler.clock.now(), resources, remarks, conditions, requeue_after, output, is_deferred }
 }
 
 fn requeue_after(

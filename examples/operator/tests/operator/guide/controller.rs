@@ -76,7 +76,7 @@ async fn pass(api: &Api<Network>, name: &str, reconciler: &Reconciler) -> capz::
     let before = network.status.unwrap_or_default();
     let conditions = report.conditions().clone().following(&before.conditions);
     let status = NetworkStatus { conditions, observed_generation: network.metadata.generation };
-    if status != before {
+    if status != before && !report.is_deferred() {
         let patch = Patch::Merge(json!({"status": status}));
         api.patch_status(name, &PatchParams::default(), &patch).await.map_err(kube_error)?;
     }
