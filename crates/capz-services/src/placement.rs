@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -13,27 +13,28 @@ pub type Tags = BTreeMap<String, String>;
 /// The engine adds the ownership tags.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placement {
-    location: String,
-    edge_zone: Option<String>,
-    tags: Tags,
+    location: Arc<str>,
+    edge_zone: Option<Arc<str>>,
+    /// In key order. Every resource of a fleet has a copy, and a map would take ten times the room.
+    tags: Box<[(Arc<str>, Arc<str>)]>,
 }
 
 impl Placement {
     /// A place in `location`, written as `westeurope` or `West Europe`.
     pub fn new(location: &str) -> Self {
-        Self { location: canonical_location(location), edge_zone: None, tags: Tags::new() }
+        Self { location: canonical_location(location).into(), edge_zone: None, tags: Box::default() }
     }
 
     /// Moves to another location, keeping the tags.
     #[must_use]
     pub fn with_location(self, location: &str) -> Self {
-        Self { location: canonical_location(location), ..self }
+        Self { location: canonical_location(location).into(), ..self }
     }
 
     /// Places the kinds that support it in an edge zone of the location.
     #[must_use]
     pub fn with_edge_zone(self, name: impl Into<String>) -> Self {
-        Self { edge_zone: Some(name.into()), ..self }
+        Self { edge_zone: Some(name.into().into()), ..self }
     }
 
     /// Stays in the region itself.
@@ -44,12 +45,14 @@ impl Placement {
 
     /// Adds a tag. Like ARM, this takes keys that differ only in case for the same key.
     #[must_use]
-    pub fn with_tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn with_tag(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         let key = key.into();
         let folded = key.to_lowercase();
-        self.tags.retain(|held, _| held.to_lowercase() != folded);
-        self.tags.insert(key, value.into());
-        self
+        let mut tags = Vec::with_capacity(self.tags.len() + 1);
+        tags.extend(self.tags.into_iter().filter(|(held, _)| held.to_lowercase() != folded));
+        tags.push((key.into(), value.into().into()));
+        tags.sort();
+        Self { tags: tags.into(), ..self }
     }
 
     /// Adds tags, which win over earlier ones.
@@ -81,14 +84,14 @@ impl Placement {
     }
 
     /// The tags so far.
-    pub fn tags(&self) -> &Tags {
-        &self.tags
+    pub fn tags(&self) -> Tags {
+        self.tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
     }
 
     /// The object `fields` with `location`, `tags` and `extendedLocation` added.
     pub(crate) fn body(&self, fields: Value) -> Value {
         // Null rather than absent, so that leaving an edge zone is refused instead of ignored.
-        let edge_zone = self.edge_zone.as_ref().map(|name| json!({"name": name, "type": "EdgeZone"}));
+        let edge_zone = self.edge_zone().map(|name| json!({"name": name, "type": "EdgeZone"}));
         let mut body = self.regional_body(fields);
         body["extendedLocation"] = json!(edge_zone);
         body
@@ -96,8 +99,8 @@ impl Placement {
 
     /// Like [`body`](Self::body), for a kind that edge zones do not offer.
     pub(crate) fn regional_body(&self, mut fields: Value) -> Value {
-        fields["location"] = json!(self.location);
-        fields["tags"] = json!(self.tags);
+        fields["location"] = json!(self.location());
+        fields["tags"] = self.tags.iter().map(|(key, value)| (&**key, &**value)).collect();
         fields
     }
 }

@@ -1,6 +1,8 @@
 //! Subscription-wide listings that many scopes consult in place of their own reads.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, hash::BuildHasher, sync::Arc, time::Duration};
+
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 
 use super::cache::Cache;
 use crate::{Client, Clock, ErrorKind, Query, Resource, ResourceId, Target};
@@ -8,12 +10,9 @@ use crate::{Client, Clock, ErrorKind, Query, Resource, ResourceId, Target};
 /// A listing for each of some ten types in a hundred subscriptions.
 const CAPACITY: usize = 1024;
 
-/// Bodies by lower-cased ID, as compressed text: a fleet's worth of parsed JSON would take gigabytes.
-type Index = Arc<HashMap<Box<str>, Box<[u8]>>>;
-
 pub(crate) struct SharedListings {
     max_age: Duration,
-    indexes: Cache<Query, Index>,
+    indexes: Cache<Query, Arc<Index>>,
 }
 
 impl SharedListings {
@@ -25,21 +24,19 @@ impl SharedListings {
     pub(crate) async fn look_up(&self, target: &Target, client: &dyn Client, clock: &dyn Clock) -> Option<Resource> {
         let query = listing_of(target)?;
         let load = async {
-            let mut index = HashMap::new();
-            match client.list_each(&query, &mut |resource| index.extend(entry(&resource))).await {
+            let mut index = Index::default();
+            match client.list_each(&query, &mut |resource| index.insert(&resource)).await {
                 Ok(()) => Ok(Arc::new(index)),
                 // Worth trying again, for the next scope at least.
                 Err(error) if error.kind() == ErrorKind::Throttled => Err(error),
                 // Without the right to list, everybody falls back to direct reads for a while.
                 Err(error) => {
                     tracing::debug!(collection = query.collection(), %error, "cannot share a listing");
-                    Ok(Index::default())
+                    Ok(Arc::default())
                 }
             }
         };
-        let index = self.indexes.get_or_load(&query, self.max_age, clock, load).await.ok()?;
-        let json = lz4_flex::decompress_size_prepended(index.get(target.id().key())?).ok()?;
-        serde_json::from_slice(&json).ok().map(Resource::new)
+        self.indexes.get_or_load(&query, self.max_age, clock, load).await.ok()?.get(target.id())
     }
 }
 
@@ -55,8 +52,56 @@ fn listing_of(target: &Target) -> Option<Query> {
     })
 }
 
-fn entry(resource: &Resource) -> Option<(Box<str>, Box<[u8]>)> {
-    let body = lz4_flex::compress_prepend_size(&serde_json::to_vec(resource.json()).ok()?);
-    // Copied, since shrinking the buffer in place would leave a hole beside every entry.
-    Some((resource.text("id")?.to_lowercase().into(), body.as_slice().into()))
+/// One listing, as compressed text: a fleet's worth of parsed JSON would take gigabytes.
+#[derive(Default)]
+struct Index {
+    /// The first body. Those of one type differ from it in little but their names.
+    dictionary: Vec<u8>,
+    /// By the hash of the lower-cased ID, which would otherwise be as long as the body.
+    bodies: HashMap<u64, Box<[u8]>>,
+}
+
+impl Index {
+    fn insert(&mut self, resource: &Resource) {
+        let (Some(id), Ok(json)) = (resource.text("id"), serde_json::to_vec(resource.json())) else { return };
+        if self.dictionary.is_empty() {
+            self.dictionary.clone_from(&json);
+        }
+        let body = compress_prepend_size_with_dict(&json, &self.dictionary);
+        // Copied, since shrinking the buffer in place would leave a hole beside every entry.
+        self.bodies.insert(self.hash(&id.to_lowercase()), body.as_slice().into());
+    }
+
+    fn get(&self, id: &ResourceId) -> Option<Resource> {
+        let json =
+            decompress_size_prepended_with_dict(self.bodies.get(&self.hash(id.key()))?, &self.dictionary).ok()?;
+        let resource = Resource::new(serde_json::from_slice(&json).ok()?);
+        // Two IDs may have one hash.
+        (resource.text("id")?.to_lowercase() == id.key()).then_some(resource)
+    }
+
+    fn hash(&self, key: &str) -> u64 {
+        self.bodies.hasher().hash_one(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_index_gives_each_body_back_whole_and_never_anothers() {
+        let id = |n: usize| ResourceId::group("s", &format!("Group{n}")).unwrap();
+        // The first is larger than the window that a dictionary can be referred to in.
+        let body = |n| Resource::new(json!({"id": id(n), "tags": {"note": "x".repeat(100_000 / (1 + n * 100))}}));
+        let mut index = Index::default();
+        (0..50).for_each(|n| index.insert(&body(n)));
+        assert!((0..50).all(|n| index.get(&id(n).as_str().to_uppercase().parse().unwrap()) == Some(body(n))));
+
+        let colliding = index.bodies[&index.hash(id(1).key())].clone();
+        index.bodies.insert(index.hash(id(50).key()), colliding);
+        assert_eq!((index.get(&id(50)), index.get(&id(51))), (None, None));
+    }
 }

@@ -33,7 +33,7 @@ pub(crate) fn member_placement(cluster: &ClusterScope, tags: &Tags) -> Placement
 /// Checks `spec.additionalTags`, alone and beside the cluster's.
 pub(crate) fn check_tags(problems: &mut Problems, cluster: &ClusterScope, tags: &Tags) {
     problems.tags("spec.additionalTags", tags);
-    problems.tags("spec.additionalTags", cluster.placement().clone().with_tags(tags).tags());
+    problems.tags("spec.additionalTags", &cluster.placement().clone().with_tags(tags).tags());
 }
 
 /// Checks `{root}.vmExtensions`.

@@ -81,7 +81,7 @@ async fn for_new_vm(scope: &MachineScope, survey: &Survey<'_>) -> Result<Graph> 
     let mut parts = Parts::new(scope, Decisions::for_new(scope, &skus)?)?;
     if let Some(set) = parts.availability_set.clone() {
         // The VM comes after the set, so by the time that there is a VM these tags have been applied.
-        parts.graph.add(set.with_most_fault_domains(&skus)).remember(SET_TAGS, layout.cluster.placement().tags())?;
+        parts.graph.add(set.with_most_fault_domains(&skus)).remember(SET_TAGS, &layout.cluster.placement().tags())?;
     }
     parts.finish(survey).await
 }
@@ -132,7 +132,7 @@ impl<'a> Parts<'a> {
     /// A set cannot go or change while it holds a VM, so it is read only while the cluster's tags are ahead of it.
     async fn follow_availability_set(&mut self, survey: &Survey<'_>) -> Result<()> {
         let Some(set) = self.availability_set.clone() else { return Ok(()) };
-        let wanted = self.scope.layout.cluster.placement().tags();
+        let wanted = &self.scope.layout.cluster.placement().tags();
         let seen: Option<Tags> = survey.recall(SET_TAGS)?;
         if seen.as_ref() == Some(wanted) {
             self.graph.keep(set.id());

@@ -163,7 +163,7 @@ impl VirtualMachine {
 
     fn disk(&self, suffix: &str) -> Result<Disk> {
         let id = self.group.resource("Microsoft.Compute/disks", &self.disk_name(suffix))?;
-        Ok(Disk { id, vm: self.id.clone(), tags: self.placement.tags().clone() })
+        Ok(Disk { id, vm: self.id.clone(), tags: self.placement.tags() })
     }
 
     fn disk_name(&self, suffix: &str) -> String {
