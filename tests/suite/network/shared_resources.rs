@@ -86,6 +86,21 @@ async fn s13_letter_case_is_not_drift_except_in_a_tags_value() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn s13_respelling_the_group_loses_no_operation_and_keeps_the_api_servers_name() {
+    let mut host = Host::new();
+    assert!(!host.apply(&cluster(json!({"resourceGroup": "MyGroup"}))).await.is_done());
+    let running = host.state().await.long_running_operation_states().len();
+    host.restart();
+    let respelt = cluster(json!({"resourceGroup": "MYGROUP"}));
+    let _ = host.apply(&respelt).await;
+    assert!(running > 0 && host.state().await.long_running_operation_states().len() >= running);
+    host.converge(&respelt).await;
+    // The group's `Name` tag follows its spelling.
+    let writes: Vec<_> = host.writes().into_iter().filter(|write| !write.contains("resourceGroups/")).collect();
+    assert_eq!(writes.len(), 10, "{writes:#?}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn s17_rules_that_change_between_our_read_and_write_are_respected() {
     let mut host = converged(&guarded_by(&[("api", 200, "*", "6443")])).await;
     for (name, priority) in [("first", 500), ("second", 501)] {

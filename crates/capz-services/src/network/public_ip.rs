@@ -33,6 +33,7 @@ pub struct PublicIp {
     placement: Placement,
     version: &'static str,
     dns_name: Option<String>,
+    keeps_label_hash: bool,
     ip_tags: Vec<IpTag>,
     zones: Vec<String>,
     default_zones: Vec<String>,
@@ -46,6 +47,7 @@ impl PublicIp {
             placement: placement.clone().with_name_tag(name),
             version: "IPv4",
             dns_name: None,
+            keeps_label_hash: false,
             ip_tags: Vec::new(),
             zones: Vec::new(),
             default_zones: Vec::new(),
@@ -62,6 +64,14 @@ impl PublicIp {
     #[must_use]
     pub fn with_dns_name(self, dns_name: impl Into<String>) -> Self {
         Self { dns_name: Some(dns_name.into()), ..self }
+    }
+
+    /// Like [`with_dns_name`](Self::with_dns_name), for a label that ends in `-{hash}`. An existing address keeps
+    /// its own hash, which follows the letter case of names and so could otherwise move a live endpoint.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_hashed_dns_name(self, dns_name: impl Into<String>) -> Self {
+        Self { keeps_label_hash: true, ..self.with_dns_name(dns_name) }
     }
 
     /// Adds IP tags, which cannot change later.
@@ -94,6 +104,16 @@ impl PublicIp {
     pub fn dns_name(&self) -> Option<&str> {
         self.dns_name.as_deref()
     }
+
+    fn label<'a>(&self, dns_name: &'a str, cx: &Context<'a>) -> &'a str {
+        let wanted = dns_name.split('.').next().unwrap_or_default();
+        let stem = |label: &'a str| {
+            let (stem, hash) = label.rsplit_once('-')?;
+            u32::from_str_radix(hash, 16).is_ok().then_some(stem)
+        };
+        let held = cx.existing().and_then(|ip| ip.text("properties.dnsSettings.domainNameLabel"));
+        held.filter(|held| self.keeps_label_hash && stem(held) == stem(wanted)).unwrap_or(wanted)
+    }
 }
 
 impl ResourceSpec for PublicIp {
@@ -101,9 +121,9 @@ impl ResourceSpec for PublicIp {
         Descriptor::new(&self.id, API_VERSION).reported_as("publicips", ConditionType::PUBLIC_IPS_READY).output()
     }
 
-    fn desired(&self, _: &Context<'_>) -> Result<Desired> {
+    fn desired(&self, cx: &Context<'_>) -> Result<Desired> {
         let mut properties = json!({"publicIPAddressVersion": self.version, "publicIPAllocationMethod": "Static"});
-        let dns = self.dns_name.as_ref().map(|name| json!({"domainNameLabel": name.split('.').next(), "fqdn": name}));
+        let dns = self.dns_name.as_ref().map(|name| json!({"domainNameLabel": self.label(name, cx), "fqdn": name}));
         set_if_some(&mut properties, "dnsSettings", dns);
         let ip_tags: Vec<Value> =
             self.ip_tags.iter().map(|tag| json!({"ipTagType": tag.kind, "tag": tag.tag})).collect();

@@ -145,7 +145,7 @@ impl Draft<'_> {
         let host = ip.dns_name().map_or_else(|| ApiHost::Of(ip.id().clone()), |name| ApiHost::Named(name.to_owned()));
         if ip.dns_name().is_none() {
             let dns_name = self.default_dns_name(&format!("{path}.publicIP"), ip.id());
-            ip = ip.with_dns_name(dns_name);
+            ip = ip.with_hashed_dns_name(dns_name);
         }
         let api = api.with_public_frontend(&name, &self.keep_ip(ip))?;
         Ok((self.with_api_rules(api), host))
