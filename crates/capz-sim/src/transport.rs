@@ -6,11 +6,7 @@ use async_trait::async_trait;
 use azure_core::{
     credentials::{AccessToken, TokenCredential, TokenRequestOptions},
     error::ErrorKind,
-    http::{
-        AsyncRawResponse, HttpClient, Request,
-        headers::{HeaderName, Headers},
-        request::Body,
-    },
+    http::{AsyncRawResponse, HttpClient, Request, headers::Headers, request::Body},
     time::OffsetDateTime,
 };
 
@@ -29,7 +25,11 @@ impl HttpClient for InProcess {
         let Body::Bytes(body) = request.body() else {
             return refuse(ErrorKind::Other, "the simulator does not read streamed bodies");
         };
-        let header = |name| request.headers().get_optional_string(&HeaderName::from_static(name));
+        // `Headers::get_optional_string` builds an error, with a backtrace if those are on, for each miss.
+        let header = |name| {
+            let (_, value) = request.headers().iter().find(|(held, _)| held.as_str().eq_ignore_ascii_case(name))?;
+            Some(value.as_str().to_owned())
+        };
         let call = Call::new(request.method(), request.url().clone(), header, body);
         let Some(reply) = self.0.exchange(call, None).await else {
             return refuse(ErrorKind::Io, "the connection was reset");

@@ -16,9 +16,21 @@ pub struct MemoryStore {
 
 #[derive(Debug, Default)]
 struct Shelf {
-    /// Text, so that tests exercise the stored format.
-    json: Option<Box<str>>,
+    /// The stored format, so that tests exercise it. A State repeats its IDs, and compresses to a fifth.
+    packed: Option<Box<[u8]>>,
     revision: u64,
+}
+
+impl Shelf {
+    fn holding(json: &str, revision: u64) -> Self {
+        Self { packed: Some(lz4_flex::compress_prepend_size(json.as_bytes()).as_slice().into()), revision }
+    }
+
+    fn json(&self) -> Option<String> {
+        // What `holding` packed always unpacks. If it did not, no text reads as a damaged State.
+        let bytes = lz4_flex::decompress_size_prepended(self.packed.as_ref()?).unwrap_or_default();
+        Some(String::from_utf8(bytes).unwrap_or_default())
+    }
 }
 
 impl MemoryStore {
@@ -29,13 +41,12 @@ impl MemoryStore {
 
     /// A store that holds `json`, which is not checked until it is loaded.
     pub fn from_json(json: impl Into<String>) -> Self {
-        let shelf = Shelf { json: Some(json.into().into()), revision: 0 };
-        Self { shared: Arc::new(Mutex::new(shelf)), seen_revision: 0 }
+        Self { shared: Arc::new(Mutex::new(Shelf::holding(&json.into(), 0))), seen_revision: 0 }
     }
 
     /// The stored text, if there is any.
     pub fn json(&self) -> Option<String> {
-        self.shelf().json.as_deref().map(str::to_owned)
+        self.shelf().json()
     }
 
     /// How many saves there have been.
@@ -52,7 +63,7 @@ impl MemoryStore {
 impl Store for MemoryStore {
     async fn load(&mut self) -> Result<State> {
         let shelf = self.shelf();
-        let (state, revision) = (shelf.json.as_deref().map(State::from_json), shelf.revision);
+        let (state, revision) = (shelf.json().as_deref().map(State::from_json), shelf.revision);
         drop(shelf);
         self.seen_revision = revision;
         state.unwrap_or_else(|| Ok(State::new()))
@@ -63,7 +74,7 @@ impl Store for MemoryStore {
         if shelf.revision != self.seen_revision {
             return Err(changed_since_load());
         }
-        *shelf = Shelf { json: Some(state.to_json().into()), revision: shelf.revision + 1 };
+        *shelf = Shelf::holding(&state.to_json(), shelf.revision + 1);
         drop(shelf);
         self.seen_revision += 1;
         Ok(())
