@@ -18,5 +18,5 @@ pub fn reconciler(simulator: &Simulator) -> Result<Reconciler> {
 /// A client for `simulator`, for setting further options.
 pub fn client(simulator: &Simulator) -> Result<ArmClientBuilder> {
     Ok(ArmClient::builder(Cloud::custom(simulator.endpoint())?, simulator.credential())
-        .transport(simulator.transport()))
+        .with_transport(simulator.transport()))
 }

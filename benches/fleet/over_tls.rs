@@ -36,7 +36,7 @@ fn connect(folder: &Path) -> Reconciler {
     let variables =
         [("AZURE_TENANT_ID", "tenant"), ("AZURE_CLIENT_ID", "client"), ("AZURE_CLIENT_SECRET", "not-a-secret")];
     let client = ArmClient::builder(cloud, Credential::from_variables(variables).unwrap());
-    Reconciler::new(client.root_certificate(fs::read(folder.join("ca.pem")).unwrap()).build().unwrap())
+    Reconciler::new(client.with_root_certificate(fs::read(folder.join("ca.pem")).unwrap()).build().unwrap())
 }
 
 /// Creates `size` clusters, serves them, and has a child process resync them.
@@ -49,8 +49,8 @@ pub async fn resync(size: usize) {
 
     // In process and on virtual time, but under the server's name, to which each State is bound.
     tokio::time::pause();
-    let client =
-        ArmClient::builder(Cloud::custom(server.endpoint()).unwrap(), azure.credential()).transport(azure.transport());
+    let client = ArmClient::builder(Cloud::custom(server.endpoint()).unwrap(), azure.credential())
+        .with_transport(azure.transport());
     let clock = azure.clone();
     let reconciler = Reconciler::new(client.build().unwrap()).with_clock(move || clock.now());
     let mut states = BufWriter::new(File::create(folder.path().join("states")).unwrap());

@@ -65,7 +65,7 @@ impl Script {
     fn start(text: &str) -> (Arc<Self>, ArmClient) {
         let answers = text.split("\n---\n").map(str::to_owned).collect();
         let script = Arc::new(Self { answers, statuses_given: Mutex::default() });
-        let client = ArmClient::builder(Cloud::custom(ARM).unwrap(), script.clone()).transport(script.clone());
+        let client = ArmClient::builder(Cloud::custom(ARM).unwrap(), script.clone()).with_transport(script.clone());
         (script, client.build().unwrap())
     }
 

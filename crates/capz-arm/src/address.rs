@@ -61,7 +61,7 @@ impl Addresses {
 
     pub(crate) fn collection(&self, query: &Query) -> Result<ArmUrl> {
         query.collection().split('/').try_for_each(check_segment)?;
-        self.build(query.scope(), Some(query.collection()), || listed_type(query))
+        self.build(query.parent(), Some(query.collection()), || listed_type(query))
     }
 
     /// Accepts a polling URL or a `nextLink` only if it stays on ARM's origin.
@@ -122,7 +122,7 @@ fn check_segment(segment: &str) -> Result<()> {
 }
 
 fn listed_type(query: &Query) -> String {
-    let scope = query.scope().id();
+    let scope = query.parent().id();
     let segments: Vec<_> = query.collection().split('/').collect();
     let in_a_container = !scope.as_str().to_ascii_lowercase().contains("/providers/");
     let (mut resource_type, path) = match segments.as_slice() {

@@ -31,27 +31,27 @@ impl ArmClientBuilder {
     /// Sends requests, to ARM and to the authority, through `transport` instead of the network.
     ///
     /// It must not follow redirects or retry.
-    pub fn transport(mut self, transport: Arc<dyn HttpClient>) -> Self {
+    pub fn with_transport(mut self, transport: Arc<dyn HttpClient>) -> Self {
         self.transport = Some(transport);
         self
     }
 
     /// Trusts the certificates in `pem` as well as the system's.
-    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+    pub fn with_root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
         self.root_bundles.push(pem.into());
         self
     }
 
     /// How long one request may take, from asking for its token to its last byte. The default is 65 seconds.
-    pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.deadline = deadline;
+    pub fn with_request_timeout(mut self, timeout: Duration) -> Self {
+        self.deadline = timeout;
         self
     }
 
     /// Uses `version` for every request about one type, such as `Microsoft.Network/virtualNetworks/subnets`.
     ///
     /// That covers its lists and actions, but not its child types.
-    pub fn api_version(mut self, resource_type: &str, version: impl Into<ApiVersion>) -> Self {
+    pub fn with_api_version(mut self, resource_type: &str, version: impl Into<ApiVersion>) -> Self {
         self.api_versions.insert(resource_type.to_ascii_lowercase(), version.into());
         self
     }
@@ -60,7 +60,7 @@ impl ArmClientBuilder {
     pub fn build(self) -> Result<ArmClient> {
         let invalid = |message: &str| Err(Error::new(ErrorKind::InvalidSpec, message));
         if self.deadline.is_zero() || self.deadline > MAX_DEADLINE {
-            return invalid("the request deadline must be more than zero and at most an hour");
+            return invalid("the request timeout must be more than zero and at most an hour");
         }
         if let Some(name) = self.api_versions.keys().find(|name| !name.contains('/')) {
             return invalid(&format!("cannot override the API version of {name:?}: a type reads `Namespace/type`"));

@@ -25,6 +25,7 @@ mod transport;
 
 pub use auth::Credential;
 pub use azure_core::{credentials::TokenCredential, http::HttpClient};
+#[doc(hidden)]
 pub use azure_identity::Executor;
 pub use builder::ArmClientBuilder;
 pub use client::ArmClient;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use capz_async::{ArmError, Error, ErrorKind};
+use capz_async::{Error, ErrorKind, Refusal};
 use serde_json::Value;
 
 use crate::answer::{Answer, seconds};
@@ -24,7 +24,7 @@ pub(crate) fn refused(answer: &Answer) -> Error {
         // An HTML page is long, and may echo the request.
         found.messages.push("the answer holds no ARM error, so it may come from a gateway or a proxy".to_owned());
     }
-    let mut error = ArmError::response(answer.status);
+    let mut error = Refusal::response(answer.status);
     if let Some(wait) = answer.retry_after().or_else(|| found.wait_in_words().filter(|_| answer.status == 429)) {
         error = error.with_retry_after(wait);
     }
@@ -42,7 +42,7 @@ pub(crate) fn failed(answer: &Answer, body: &Value, state: &str) -> Error {
     if found.messages.is_empty() {
         found.messages.push(format!("the operation ended {state}, and Azure gave no reason"));
     }
-    found.into_error(ArmError::operation(), answer)
+    found.into_error(Refusal::operation(), answer)
 }
 
 /// Whether ARM itself says that the thing asked for does not exist.
@@ -96,10 +96,10 @@ impl Findings {
         seconds(rest.split_once("' seconds")?.0.parse::<u32>().ok()?.into())
     }
 
-    fn into_error(self, mut error: ArmError, answer: &Answer) -> Error {
+    fn into_error(self, mut error: Refusal, answer: &Answer) -> Error {
         let mut codes = self.codes.into_iter();
-        error = codes.next().into_iter().fold(error, ArmError::with_code);
-        error = codes.fold(error, ArmError::with_detail);
+        error = codes.next().into_iter().fold(error, Refusal::with_code);
+        error = codes.fold(error, Refusal::with_detail);
         let request_ids = ["x-ms-request-id", "x-ms-correlation-request-id"].map(|name| answer.header(name));
         if let Some(request_id) = request_ids.into_iter().flatten().find(|id| is_label(id)) {
             error = error.with_request_id(request_id);

@@ -32,7 +32,9 @@ pub use client::{
 pub use clock::Clock;
 pub use coalescer::{Coalescer, Revision};
 pub use engine::{Provisioned, Reconciler, Until};
-pub use error::{ArmError, Error, ErrorKind, Problem, Result};
+pub use error::{Error, ErrorKind, Problem, Refusal, Result};
+/// The time in reports, conditions and [`Clock`].
+pub use jiff::Timestamp;
 pub use model::{ProvisioningState, Resource, ResourceId, Secret};
 pub use report::{Action, Activity, Change, Outcome, Pending, Plan, PlannedResource, Progress, Report, ResourceReport};
 pub use scope::{BlockedScope, Gate, Graph, Owner, Policy, Purpose, Scope, Standing, Survey};

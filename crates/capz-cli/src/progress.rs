@@ -119,7 +119,7 @@ pub(crate) fn describe(resource: &ResourceReport) -> String {
 
 fn stage(outcome: &Outcome) -> Stage {
     match outcome {
-        Outcome::Blocked(_) => Stage::Blocked,
+        Outcome::Blocked { .. } => Stage::Blocked,
         Outcome::Failed(_) => Stage::Failed,
         outcome if outcome.is_done() => Stage::Done,
         _ => Stage::Working,

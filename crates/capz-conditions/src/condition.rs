@@ -171,6 +171,13 @@ pub struct MetaCondition {
     observed_generation: Option<i64>,
 }
 
+impl MetaCondition {
+    /// The generation that it speaks of. For the rest, convert it into a [`Condition`].
+    pub fn observed_generation(&self) -> Option<i64> {
+        self.observed_generation
+    }
+}
+
 impl From<MetaCondition> for Condition {
     /// Reads back a stored condition. Its severity was never stored, so it has none.
     fn from(meta: MetaCondition) -> Self {

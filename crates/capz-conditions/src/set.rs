@@ -68,6 +68,11 @@ impl Conditions {
         self
     }
 
+    /// Whether there are none, as in the status of a new object.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The conditions in storage order.
     pub fn iter(&self) -> std::slice::Iter<'_, Condition> {
         self.0.iter()

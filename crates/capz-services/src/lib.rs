@@ -17,12 +17,14 @@ pub mod network;
 mod overlay;
 mod placement;
 mod provider_id;
-#[cfg(any(feature = "compute", feature = "aks"))]
-mod quantity;
 mod skus;
+#[cfg(any(feature = "compute", feature = "aks"))]
+mod spot_price;
 
 pub use group::ResourceGroup;
 pub use known::known_resource;
 pub use placement::{Placement, Tags};
 pub use provider_id::ProviderId;
 pub use skus::{Sku, Skus};
+#[cfg(any(feature = "compute", feature = "aks"))]
+pub use spot_price::SpotPrice;

@@ -91,7 +91,7 @@ impl CloudArgs {
         let cloud = self.endpoint.as_ref().map_or_else(|| Ok(self.cloud.clone()), Cloud::from_metadata)?;
         let mut builder = ArmClient::builder(cloud, credential);
         if let Some(path) = &self.ca_cert {
-            builder = builder.root_certificate(fs::read(path).with_context(|| path.display().to_string())?);
+            builder = builder.with_root_certificate(fs::read(path).with_context(|| path.display().to_string())?);
         }
         Ok(Reconciler::new(builder.build()?))
     }

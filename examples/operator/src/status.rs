@@ -108,7 +108,7 @@ pub(crate) async fn announce(before: &Status, after: &Status, report: &Report, o
         events.push((type_, reason, ready.to_string()));
     }
     let is_gone = report.purpose() == Purpose::Delete && report.is_done();
-    let left = report.resources().iter().filter(|it| is_gone && matches!(it.outcome(), Outcome::Retained(_)));
+    let left = report.resources().iter().filter(|it| is_gone && matches!(it.outcome(), Outcome::Retained { .. }));
     let left: Vec<_> = left.map(ToString::to_string).collect();
     if !left.is_empty() {
         events.push((EventType::Warning, "LeftInAzure".to_owned(), left.join("; ")));

@@ -56,7 +56,7 @@ async fn s50_a_type_that_capz_does_not_model(azure: &Simulator) -> Result<()> {
     while let Progress::Pending(pending) =
         capz::sim::reconciler(azure)?.create_or_update_resource(&account, &owner, &mut store).await?
     {
-        tokio::time::sleep(pending.delay()).await;
+        tokio::time::sleep(pending.requeue_after()).await;
     }
     let reconciler = capz::sim::reconciler(azure)?;
     let _unchanged = reconciler.create_or_update_resource(&account, &owner, &mut store).await?;

@@ -128,6 +128,7 @@ impl Credential {
 
     /// Runs the Azure CLI, if that is the choice, through `executor`.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_executor(mut self, executor: Arc<dyn Executor>) -> Self {
         if let Source::AzureCli(options) = &mut self.0 {
             options.executor = Some(executor);

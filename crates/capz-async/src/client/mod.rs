@@ -3,6 +3,7 @@
 //! No call waits for an operation or retries. The engine does both, by saying when to come back.
 
 mod operation;
+mod pointers;
 mod request;
 
 use async_trait::async_trait;

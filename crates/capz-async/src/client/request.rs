@@ -121,7 +121,7 @@ impl Query {
     }
 
     /// What the collection lies under, with the API version and parameters to send.
-    pub fn scope(&self) -> &Target {
+    pub fn parent(&self) -> &Target {
         &self.scope
     }
 

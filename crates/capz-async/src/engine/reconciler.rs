@@ -141,6 +141,7 @@ impl Reconciler {
 
     /// A plan that takes the `earlier` plans of other scopes as carried out. A cluster's group is
     /// then empty once its machines are planned to go, and is shown as deleted.
+    #[doc(hidden)]
     pub async fn plan_after(
         &self,
         earlier: &[&Plan],
@@ -152,19 +153,23 @@ impl Reconciler {
     }
 
     pub(super) async fn pass(&self, scope: &dyn Scope, purpose: Purpose, store: &mut dyn Store) -> Report {
-        let purpose_label = if purpose == Purpose::Apply { "apply" } else { "delete" };
-        let span = tracing::info_span!("pass", owner = scope.owner().id(), purpose = purpose_label);
+        let span = tracing::info_span!("pass", owner = scope.owner().id(), purpose = purpose.as_str());
         // Boxed, since the future is large and a host keeps one for each of thousands of objects.
         let report = Box::pin(Pass::run(self, scope, purpose, store)).instrument(span.clone()).await;
         let outcome = match report.errors().next() {
             Some(_) => "failed",
             None if report.is_done() => "done",
+            None if report.is_deferred() => "deferred",
             None => "pending",
         };
-        metrics::counter!("capz_passes_total", "purpose" => purpose_label, "outcome" => outcome).increment(1);
+        count_pass(purpose, outcome);
         span.in_scope(|| tracing::debug!(outcome, requeue_after = ?report.requeue_after(), "pass ended"));
         report
     }
+}
+
+pub(super) fn count_pass(purpose: Purpose, outcome: &'static str) {
+    metrics::counter!("capz_passes_total", "purpose" => purpose.as_str(), "outcome" => outcome).increment(1);
 }
 
 impl fmt::Debug for Reconciler {

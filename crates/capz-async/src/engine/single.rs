@@ -6,6 +6,7 @@ use super::{
     Reconciler, backoff,
     layout::{Member, Role},
     pass::Pass,
+    reconciler::count_pass,
 };
 use crate::{Error, ErrorKind, Outcome, Owner, Progress, Purpose, Resource, ResourceSpec, Result, Standing, Store};
 
@@ -92,6 +93,12 @@ impl Reconciler {
             Err(error) => (Some(backoff::unrecorded(error)), None),
         };
         let outcome = outcome.ok_or_else(|| Error::new(ErrorKind::Other, "the pass ended without an outcome"))?;
+        let label = match outcome {
+            Outcome::Failed(_) => "failed",
+            Outcome::Pending(_) => "pending",
+            _ => "done",
+        };
+        count_pass(purpose, label);
         progress(outcome, |outcome| (outcome, resource))
     }
 }

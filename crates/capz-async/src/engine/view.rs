@@ -25,7 +25,7 @@ impl View<'_> {
         self.reconciler.clock.now()
     }
 
-    pub(crate) fn policy(&self, id: &ResourceId) -> Policy {
+    pub(crate) fn policy(&self, id: &ResourceId) -> &Policy {
         self.reconciler.policies.of(id)
     }
 

@@ -7,12 +7,12 @@ use super::{Error, ErrorKind, redact::without_script_output};
 /// A refusal or a failed operation as Azure reported it. Convert it into an [`Error`] to classify it.
 ///
 /// ```
-/// # use capz_async::{ArmError, Error, ErrorKind};
-/// let lock = ArmError::response(429).with_code("RetryableError").with_detail("RetryableErrorDueToAnotherOperation");
+/// # use capz_async::{Refusal, Error, ErrorKind};
+/// let lock = Refusal::response(429).with_code("RetryableError").with_detail("RetryableErrorDueToAnotherOperation");
 /// assert_eq!(Error::from(lock).kind(), ErrorKind::Busy);
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct ArmError {
+pub struct Refusal {
     status: Option<u16>,
     code: Option<String>,
     message: String,
@@ -21,7 +21,7 @@ pub struct ArmError {
     retry_after: Option<Duration>,
 }
 
-impl ArmError {
+impl Refusal {
     /// A request that was answered with this HTTP status.
     pub fn response(status: u16) -> Self {
         Self { status: Some(status), ..Self::default() }
@@ -181,8 +181,8 @@ fn kind_of_operation_not_allowed(message: &str) -> Option<ErrorKind> {
     }
 }
 
-impl From<ArmError> for Error {
-    fn from(arm: ArmError) -> Self {
+impl From<Refusal> for Error {
+    fn from(arm: Refusal) -> Self {
         Error::new(arm.classify(), without_script_output(arm.message)).edit(|inner| {
             inner.status = arm.status;
             inner.code = arm.code;
@@ -230,16 +230,15 @@ mod tests {
             (None, "VMExtensionProvisioningError", "", ProvisioningFailed),
         ];
         for (status, code, detail, expected) in cases {
-            let arm = ArmError { status, ..ArmError::default() }.with_code(code).with_detail(detail);
+            let arm = Refusal { status, ..Refusal::default() }.with_code(code).with_detail(detail);
             assert_eq!(Error::from(arm).kind(), expected, "{status:?} {code} {detail}");
         }
     }
 
     #[test]
     fn operation_not_allowed_is_told_apart_by_its_message() {
-        let kind = |message| {
-            Error::from(ArmError::response(409).with_code("OperationNotAllowed").with_message(message)).kind()
-        };
+        let kind =
+            |message| Error::from(Refusal::response(409).with_code("OperationNotAllowed").with_message(message)).kind();
         assert_eq!(kind("there's an in progress update managed cluster operation"), Busy);
         assert_eq!(kind("it results in exceeding approved Total Regional Cores quota"), Quota);
         assert_eq!(kind("the last system pool cannot be deleted"), Rejected);

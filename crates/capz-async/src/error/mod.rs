@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-pub use arm::ArmError;
+pub use arm::Refusal;
 
 use crate::ResourceId;
 
@@ -111,7 +111,7 @@ pub(crate) struct Inner {
 }
 
 impl Error {
-    /// An error of our own. For one that Azure reported, use [`ArmError`].
+    /// An error of our own. For one that Azure reported, use [`Refusal`].
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Arc::new(Inner {
             kind,

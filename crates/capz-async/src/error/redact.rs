@@ -77,7 +77,7 @@ mod tests {
     use crate::ErrorKind;
 
     fn redacted(message: &str, secret: Value) -> String {
-        redact(Error::new(ErrorKind::Rejected, message), [&Secret::new(secret)]).to_string()
+        redact(Error::new(ErrorKind::Rejected, message), [&Secret::from_json(secret)]).to_string()
     }
 
     #[test]
@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn script_output_is_dropped_whatever_the_request_held() {
-        let error = Error::from(crate::ArmError::operation().with_message("failed\n[stdout]\nterces\n[stderr]"));
+        let error = Error::from(crate::Refusal::operation().with_message("failed\n[stdout]\nterces\n[stderr]"));
         assert_eq!(error.to_string(), "failed\n[script output withheld]");
     }
 }

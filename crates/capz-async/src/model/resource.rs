@@ -1,6 +1,6 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Error, ErrorKind, ResourceId, Result};
@@ -84,7 +84,8 @@ impl fmt::Debug for Resource {
 
 /// The state of a resource or an operation. Providers invent their own, so this is open, and it
 /// ignores letter case when compared.
-#[derive(Clone, Debug, Eq)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct ProvisioningState(Cow<'static, str>);
 
 impl ProvisioningState {

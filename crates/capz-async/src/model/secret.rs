@@ -19,9 +19,14 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// Wraps text or any other JSON.
-    pub fn new(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), revision: None }
+    /// Wraps text. Bytes, as a Kubernetes Secret holds them, have to be decoded first.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self::from_json(Value::String(text.into()))
+    }
+
+    /// Wraps JSON, such as an extension's protected settings.
+    pub fn from_json(value: Value) -> Self {
+        Self { value, revision: None }
     }
 
     /// Names this version of the secret. The revision itself is not secret.
@@ -68,6 +73,6 @@ impl Serialize for Secret {
 impl<'de> Deserialize<'de> for Secret {
     // Any JSON is accepted, because a type error would quote the value.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(Self::new)
+        Value::deserialize(deserializer).map(Self::from_json)
     }
 }

@@ -6,7 +6,7 @@ use capz_conditions::{Condition, ConditionType, Conditions, Reason, Severity};
 use jiff::Timestamp;
 
 use super::{Activity, Outcome, Pending, Report, ResourceReport};
-use crate::{ErrorKind, Purpose, Scope};
+use crate::{Error, ErrorKind, Purpose, Scope};
 
 impl Report {
     /// `expected` holds the types that should be reported even if their resources were not reached.
@@ -54,10 +54,7 @@ fn of_members(members: &[&ResourceReport], purpose: Purpose, now: Timestamp) -> 
 
     let failed = select(|member| matches!(member.outcome, Outcome::Failed(_)));
     if let Some(lead) = failed.first() {
-        let errors = join(&failed, |member| match &member.outcome {
-            Outcome::Failed(error) => error.to_string(),
-            other => other.to_string(),
-        });
+        let errors = join(&failed, |member| member.outcome.error().map(Error::to_string).unwrap_or_default());
         let (reason, verb) =
             if lead.is_wanted { (Reason::FAILED, "create or update") } else { (Reason::DELETION_FAILED, "delete") };
         return unmet(reason, Severity::Error, format!("{} failed to {verb}. err: {errors}", lead.service));
@@ -121,7 +118,7 @@ fn is_throttled(pending: &Pending) -> bool {
 
 /// Waiting for a lock, a quota or replication is ordinary. Any other cause deserves a look.
 fn severity_of(pending: &Pending) -> Severity {
-    match pending.cause().map(crate::Error::kind) {
+    match pending.cause().map(Error::kind) {
         None | Some(ErrorKind::Throttled | ErrorKind::Busy | ErrorKind::Conflict | ErrorKind::NotFound) => {
             Severity::Info
         }

@@ -118,10 +118,7 @@ impl Report {
 
     /// Every failure, of the scope and of its resources.
     pub fn errors(&self) -> impl Iterator<Item = &Error> {
-        self.outcomes().filter_map(|outcome| match outcome {
-            Outcome::Failed(error) => Some(error),
-            _ => None,
-        })
+        self.outcomes().filter_map(Outcome::error)
     }
 
     /// Every resource's outcome, in the graph's order. It is empty if there was no graph.
@@ -172,7 +169,11 @@ impl Report {
 
 impl fmt::Display for ResourceReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.id.short_name(), self.outcome)
+        let name = self.id.short_name();
+        match self.outcome.error().filter(|error| error.resource() == Some(&self.id)) {
+            Some(error) => write!(f, "{name}: failed: {}", error.clone().edit(|inner| inner.resource = None)),
+            None => write!(f, "{name}: {}", self.outcome),
+        }
     }
 }
 

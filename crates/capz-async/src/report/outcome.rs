@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, ResourceId};
 pub enum Progress<T> {
     /// It is finished.
     Done(T),
-    /// Call again after [`Pending::delay`].
+    /// Call again after [`Pending::requeue_after`].
     Pending(Pending),
 }
 
@@ -68,7 +68,7 @@ impl Pending {
     }
 
     /// How long until something is due.
-    pub fn delay(&self) -> Duration {
+    pub fn requeue_after(&self) -> Duration {
         self.delay
     }
 
@@ -94,12 +94,23 @@ pub enum Outcome {
     Unmanaged,
     /// It is gone, or never existed.
     Deleted,
-    /// It is ours and was not deleted, for this reason. That counts as finished.
-    Retained(String),
+    /// It is ours and was not deleted. That counts as finished.
+    #[non_exhaustive]
+    Retained {
+        /// Why, for people.
+        reason: String,
+        /// Whether a policy or its spec keeps it, or keeps something that relies on it. Otherwise it
+        /// could not go, as when it holds other people's resources.
+        is_by_choice: bool,
+    },
     /// It needs another pass.
     Pending(Pending),
-    /// It was not looked at, because this other resource is unfinished or has failed.
-    Blocked(ResourceId),
+    /// It was not looked at, because another resource is unfinished or has failed.
+    #[non_exhaustive]
+    Blocked {
+        /// That resource, or the first of several.
+        by: ResourceId,
+    },
     /// It failed, and will be tried again after [`Error::requeue_after`].
     Failed(Error),
 }
@@ -107,7 +118,15 @@ pub enum Outcome {
 impl Outcome {
     /// Whether nothing is left to do.
     pub fn is_done(&self) -> bool {
-        matches!(self, Self::Ready | Self::Unmanaged | Self::Deleted | Self::Retained(_))
+        matches!(self, Self::Ready | Self::Unmanaged | Self::Deleted | Self::Retained { .. })
+    }
+
+    /// The error, if it failed.
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Self::Failed(error) => Some(error),
+            _ => None,
+        }
     }
 
     pub(crate) fn delay(&self) -> Option<Duration> {
@@ -125,10 +144,10 @@ impl fmt::Display for Outcome {
             Self::Ready => f.write_str("ready"),
             Self::Unmanaged => f.write_str("unmanaged"),
             Self::Deleted => f.write_str("deleted"),
-            Self::Retained(reason) => write!(f, "retained: {reason}"),
+            Self::Retained { reason, .. } => write!(f, "retained: {reason}"),
             Self::Pending(pending) => pending.fmt(f),
-            Self::Blocked(by) => write!(f, "waiting for {}", by.short_name()),
-            Self::Failed(error) => write!(f, "failed: {}", error.clone().edit(|inner| inner.resource = None)),
+            Self::Blocked { by } => write!(f, "waiting for {}", by.short_name()),
+            Self::Failed(error) => write!(f, "failed: {error}"),
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Change, Error, ResourceId};
+use crate::{Change, Error, Outcome, Pending, ResourceId};
 
 /// What a pass would do to one resource.
 #[derive(Clone, Debug)]
@@ -16,10 +16,14 @@ pub enum Action {
     Update,
     /// Delete it.
     Delete,
-    /// Let go of it without deleting it, for this reason.
-    Retain(String),
-    /// Wait, for this reason.
-    Wait(String),
+    /// Let go of it without deleting it.
+    #[non_exhaustive]
+    Retain {
+        /// Why, for people.
+        reason: String,
+    },
+    /// Wait.
+    Wait(Pending),
     /// Fail with this error, and write nothing to it.
     Refuse(Error),
 }
@@ -65,7 +69,7 @@ impl PlannedResource {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) resources: Vec<PlannedResource>,
-    pub(crate) remarks: Vec<Error>,
+    pub(crate) remarks: Vec<Outcome>,
 }
 
 impl Plan {
@@ -75,13 +79,13 @@ impl Plan {
     }
 
     /// What the scope as a whole is waiting for or failing with, such as an unfinished rollout.
-    pub fn remarks(&self) -> &[Error] {
+    pub fn remarks(&self) -> &[Outcome] {
         &self.remarks
     }
 
     /// Whether anything is left to write, delete, wait for or mend.
     pub fn has_changes(&self) -> bool {
-        let is_quiet = |action: &Action| matches!(action, Action::Nothing | Action::Unmanaged | Action::Retain(_));
+        let is_quiet = |action: &Action| matches!(action, Action::Nothing | Action::Unmanaged | Action::Retain { .. });
         !self.remarks.is_empty() || !self.resources.iter().all(|resource| is_quiet(&resource.action))
     }
 }
@@ -95,7 +99,7 @@ impl fmt::Display for PlannedResource {
             Action::Create => write!(f, "+ {name}: create"),
             Action::Update => write!(f, "~ {name}: update"),
             Action::Delete => write!(f, "- {name}: delete"),
-            Action::Retain(reason) => write!(f, "  {name}: retain, {reason}"),
+            Action::Retain { reason, .. } => write!(f, "  {name}: retain, {reason}"),
             Action::Wait(reason) => write!(f, "? {name}: {reason}"),
             Action::Refuse(error) => write!(f, "! {name}: refused, {}", error.summary()),
         }?;

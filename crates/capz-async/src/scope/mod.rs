@@ -6,6 +6,8 @@ mod owner;
 mod policy;
 mod survey;
 
+use std::{fmt, sync::Arc};
+
 use async_trait::async_trait;
 use capz_conditions::Condition;
 use serde::{Deserialize, Serialize};
@@ -65,6 +67,26 @@ pub trait Scope: Send + Sync {
     }
 }
 
+macro_rules! forward_scope {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<S: Scope + ?Sized> Scope for $pointer {
+            fn owner(&self) -> &Owner {
+                (**self).owner()
+            }
+
+            async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
+                (**self).graph(survey).await
+            }
+
+            fn conditions(&self, report: &Report) -> Vec<Condition> {
+                (**self).conditions(report)
+            }
+        }
+    )*};
+}
+forward_scope!(Box<S>, Arc<S>, &S);
+
 /// Holds a delete back until it is safe, as draining holds a node's.
 ///
 /// It is asked in each pass in which the delete is otherwise due, after the State with all that
@@ -85,4 +107,20 @@ pub enum Purpose {
     Apply,
     /// Removing everything of ours.
     Delete,
+}
+
+impl Purpose {
+    /// `apply` or `delete`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Apply => "apply",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
 }

@@ -7,7 +7,7 @@ use crate::ResourceId;
 /// By default only what is ours is written or deleted, and anything else is used as it is. Set a
 /// policy with [`Reconciler::with_policy`](crate::Reconciler::with_policy) or
 /// [`with_policy_for`](crate::Reconciler::with_policy_for).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     pub(crate) management: Management,
     pub(crate) deletion: Deletion,
@@ -69,11 +69,11 @@ pub(crate) struct Policies {
 
 impl Policies {
     /// A child follows its parent resource, but nothing follows its group.
-    pub(crate) fn of(&self, id: &ResourceId) -> Policy {
+    pub(crate) fn of(&self, id: &ResourceId) -> &Policy {
         if self.resources.is_empty() {
-            return self.scope;
+            return &self.scope;
         }
         let parents = id.ancestors().take_while(|parent| !parent.is_group());
-        std::iter::once(id.clone()).chain(parents).find_map(|id| self.resources.get(&id).copied()).unwrap_or(self.scope)
+        std::iter::once(id.clone()).chain(parents).find_map(|id| self.resources.get(&id)).unwrap_or(&self.scope)
     }
 }

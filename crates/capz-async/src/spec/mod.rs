@@ -52,7 +52,7 @@ pub trait ResourceSpec: Send + Sync + 'static {
 
     /// A last look at the whole body before it is written, others' entries included and secrets
     /// left out. Refuse here what only the merged result can show, such as a clash of priorities.
-    fn vet(&self, _body: &Value) -> Result<()> {
+    fn vet(&self, _body: &Value, _cx: &Context<'_>) -> Result<()> {
         Ok(())
     }
 }
@@ -66,8 +66,8 @@ impl<S: ResourceSpec + ?Sized> ResourceSpec for Box<S> {
         (**self).desired(cx)
     }
 
-    fn vet(&self, body: &Value) -> Result<()> {
-        (**self).vet(body)
+    fn vet(&self, body: &Value, cx: &Context<'_>) -> Result<()> {
+        (**self).vet(body, cx)
     }
 }
 

@@ -27,6 +27,22 @@ pub trait Store: Send {
     async fn save(&mut self, state: &State) -> Result<()>;
 }
 
+macro_rules! forward_store {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<S: Store + ?Sized> Store for $pointer {
+            async fn load(&mut self) -> Result<State> {
+                (**self).load().await
+            }
+
+            async fn save(&mut self, state: &State) -> Result<()> {
+                (**self).save(state).await
+            }
+        }
+    )*};
+}
+forward_store!(Box<S>, &mut S);
+
 fn changed_since_load() -> Error {
     Error::new(ErrorKind::Conflict, "the State was changed by somebody else since it was loaded")
 }

@@ -30,7 +30,7 @@ pub(super) fn text(run: &ManifestReport<'_>) -> String {
         text += &heading(object, verdict(report));
         let Some(report) = report else { continue };
         let is_notable =
-            |outcome: &Outcome| !matches!(outcome, Outcome::Ready | Outcome::Deleted | Outcome::Blocked(_));
+            |outcome: &Outcome| !matches!(outcome, Outcome::Ready | Outcome::Deleted | Outcome::Blocked { .. });
         let resources = report.resources().iter().filter(|it| is_notable(it.outcome())).map(describe);
         let lines = main_outputs(object, report).into_iter().chain(resources);
         text.extend(lines.chain(report.remarks().iter().map(Outcome::to_string)).map(indented));
@@ -98,8 +98,8 @@ fn state(outcome: &Outcome) -> &'static str {
         Outcome::Ready => "ready",
         Outcome::Unmanaged => "unmanaged",
         Outcome::Deleted => "deleted",
-        Outcome::Retained(_) => "retained",
-        Outcome::Blocked(_) => "blocked",
+        Outcome::Retained { .. } => "retained",
+        Outcome::Blocked { .. } => "blocked",
         Outcome::Failed(_) => "failed",
         _ => "pending",
     }

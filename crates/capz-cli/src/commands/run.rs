@@ -94,7 +94,8 @@ fn conclude(session: &Session, report: &ManifestReport<'_>, elapsed: Duration, a
     let mut resources = report.objects().filter_map(|(_, report)| report).flat_map(|report| report.resources());
     if !args.leave.delete_group_contents
         && resources.any(|it| {
-            it.id().short_name().starts_with("resourceGroups/") && matches!(it.outcome(), Outcome::Retained(_))
+            it.id().short_name().starts_with("resourceGroups/")
+                && matches!(it.outcome(), Outcome::Retained { is_by_choice: false, .. })
         })
     {
         terminal::hint("--delete-group-contents deletes a group of ours with everything in it");

@@ -102,9 +102,9 @@ fn state(resource: &PlannedResource) -> (&'static str, Option<String>) {
             "differs",
             Some(format!("in {}", Vec::from_iter(resource.changes().iter().map(|it| it.path())).join(", "))),
         ),
-        Action::Delete | Action::Retain(_) => ("unwanted", None),
+        Action::Delete | Action::Retain { .. } => ("unwanted", None),
         Action::Refuse(error) => ("failed", Some(error.message().to_owned())),
-        Action::Wait(reason) => ("pending", Some(reason.clone())),
+        Action::Wait(pending) => ("pending", Some(pending.to_string())),
         _ => ("pending", None),
     }
 }

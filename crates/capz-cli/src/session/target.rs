@@ -42,7 +42,7 @@ fn at_endpoint(endpoint: &str, ca_cert: Option<&Path>, credential: Credential) -
     let builder = ArmClient::builder(cloud, credential.forbid_azure_cli().map_err(Failure::bad_input)?);
     let Some(path) = ca_cert else { return Ok(builder) };
     let pem = fs::read(path).map_err(|cause| Failure::bad_input(format!("cannot read {}: {cause}", path.display())))?;
-    Ok(builder.root_certificate(pem))
+    Ok(builder.with_root_certificate(pem))
 }
 
 /// The one cloud that `--cloud` and every object agree on.

@@ -103,7 +103,7 @@ impl AksCluster {
 
     /// Creates, and later deletes, the subnet if a brought network lacks it.
     #[must_use]
-    pub fn with_subnet_created_in_brought_vnet(self) -> Self {
+    pub fn extending_brought_vnet(self) -> Self {
         Self { extends_brought_vnet: true, ..self }
     }
 }

@@ -33,8 +33,7 @@ pub use capz_services::aks::{
     IdentityType, ImageCleaner, KeyVaultKms, KeyVaultNetworkAccess, KubeletConfig, KubeletDiskType, KubernetesVersion,
     LinuxOsConfig, LoadBalancerProfile, LoadBalancerSku, NetworkDataplane, NetworkPlugin, NetworkPluginMode,
     NetworkPolicy, OidcIssuerProfile, OsDiskType, OsType, OutboundType, PoolMode, ScaleDownMode, ScaleSetPriority,
-    Scaling, SecurityProfile, SkuTier, SpotPrice, Sysctls, Taint, TaintEffect, Toggle, TopologyManagerPolicy,
-    UpgradeChannel,
+    Scaling, SecurityProfile, SkuTier, Sysctls, Taint, TaintEffect, Toggle, TopologyManagerPolicy, UpgradeChannel,
 };
 pub use inputs::{AksCluster, NodePool};
 pub use kubeconfig::{ENTRA_TOKEN_SCOPE, kubeconfig_with_token};

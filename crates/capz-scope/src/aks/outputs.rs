@@ -57,10 +57,10 @@ pub struct AgentPoolOutputs {
     pub version: Option<KubernetesVersion>,
     /// How many nodes it has.
     #[serde(skip_serializing_if = "is_unset")]
-    pub replicas: Option<usize>,
+    pub replicas: Option<u32>,
     /// Its nodes, sorted.
     #[serde(rename = "providerIDList", skip_serializing_if = "is_unset")]
-    pub provider_ids: Option<Vec<ProviderId>>,
+    pub provider_id_list: Option<Vec<ProviderId>>,
 }
 
 impl AksOutputs {
@@ -96,8 +96,8 @@ impl AgentPoolOutputs {
             ready: is_settled && (nodes.is_some() || report.is_done()),
             autoscaled: body.map(|pool| pool.get("properties.enableAutoScaling").is_some_and(|flag| flag == true)),
             version: body.and_then(KubernetesVersion::running_on),
-            replicas: nodes.map(Vec::len),
-            provider_ids: nodes.cloned(),
+            replicas: nodes.map(|nodes| nodes.len().try_into().unwrap_or(u32::MAX)),
+            provider_id_list: nodes.cloned(),
         }
     }
 }

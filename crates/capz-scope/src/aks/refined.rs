@@ -31,7 +31,7 @@ impl<S: ResourceSpec> ResourceSpec for Refined<S> {
         Ok(held.into_iter().fold(self.spec.desired(cx)?, Desired::immutable))
     }
 
-    fn vet(&self, body: &Value) -> Result<()> {
-        self.spec.vet(body)
+    fn vet(&self, body: &Value, cx: &Context<'_>) -> Result<()> {
+        self.spec.vet(body, cx)
     }
 }

@@ -228,7 +228,7 @@ impl ControlPlaneSpec {
     /// Signs users in through Entra ID, with these groups as administrators.
     #[must_use]
     pub fn with_entra_admins(self, group_ids: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { aad_profile: Some(AadProfile::new(true, strings(group_ids))), ..self }
+        Self { aad_profile: Some(AadProfile::new(group_ids)), ..self }
     }
 
     /// Turns on workload identity, and the OIDC issuer that it needs.

@@ -49,7 +49,7 @@ impl ClusterOptions {
     /// Creates, and later deletes, the subnets that a brought network lacks, with their security
     /// groups, route tables and NAT gateways.
     #[must_use]
-    pub fn with_subnets_created_in_brought_vnet(self) -> Self {
+    pub fn extending_brought_vnet(self) -> Self {
         Self { extends_brought_vnet: true, ..self }
     }
 }

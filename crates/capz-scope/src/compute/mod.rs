@@ -1,11 +1,13 @@
 //! What the specs of machines and machine pools have in common.
 
+mod awaited;
 mod identity;
 mod interfaces;
 
 use capz_async::{Problem, Secret};
 use capz_services::{Placement, Tags, compute::Extension};
 
+pub(crate) use awaited::Awaited;
 pub(crate) use identity::IdentityFields;
 pub use identity::{SystemAssignedIdentityRole, UserAssignedIdentity, VmIdentity};
 pub use interfaces::NetworkInterfaceSpec;

@@ -6,7 +6,6 @@ use capz_services::compute::{Architecture, Extension, Identity, VirtualMachine};
 
 use super::{
     MachineScope,
-    decisions::Awaited,
     graph::{Findings, vm_in},
 };
 
@@ -33,7 +32,7 @@ pub(super) fn of(scope: &MachineScope, report: &Report) -> Vec<Condition> {
 fn not_started(scope: &MachineScope, report: &Report) -> Option<Condition> {
     let unmet = |reason, severity| Condition::unmet(ConditionType::VM_RUNNING, reason, severity, report.finished_at());
     report.remarks().iter().find_map(|remark| match remark {
-        Outcome::Pending(pending) => (Awaited::by(scope).filter(|awaited| pending.reason() == awaited.message()))
+        Outcome::Pending(pending) => (scope.awaited().filter(|awaited| pending.reason() == awaited.message()))
             .map(|awaited| unmet(awaited.reason(), Severity::Info).with_message(awaited.message())),
         Outcome::Failed(error) if error.resource() == Some(scope.vm_id()) && error.status().is_none() => {
             Some(unmet(Reason::FAILED, Severity::Error).with_message(error.to_string()))

@@ -1,9 +1,6 @@
 //! What is settled when a machine is created, and must not move under it when a default does.
 
-use std::time::Duration;
-
 use capz_async::{Error, ErrorKind, Problem, Resource, ResourceId, Result, Survey};
-use capz_conditions::Reason;
 use capz_services::{
     Skus,
     compute::{Architecture, Image, OsType},
@@ -13,8 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{MachineScope, layout::Layout};
 use crate::{compute, validate::Problems};
-
-const HOST_WAIT: Duration = Duration::from_secs(15);
 
 /// Kept in the State, so that a live machine needs neither the SKUs nor a read to build its graph.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -123,40 +118,5 @@ pub(super) fn image(scope: &MachineScope) -> Result<Image> {
         (None, None, _) => {
             Err(Error::new(ErrorKind::InvalidSpec, "is required unless the host gives a Kubernetes version"))
         }
-    }
-}
-
-/// What the host has yet to supply before the VM can be created.
-#[derive(Clone, Copy)]
-pub(super) enum Awaited {
-    Cluster,
-    BootstrapData,
-}
-
-impl Awaited {
-    pub(super) fn by(scope: &MachineScope) -> Option<Self> {
-        match &scope.bootstrap_data {
-            _ if scope.awaits_cluster => Some(Self::Cluster),
-            None => Some(Self::BootstrapData),
-            Some(_) => None,
-        }
-    }
-
-    pub(super) fn message(self) -> &'static str {
-        match self {
-            Self::Cluster => "waiting for the cluster's network",
-            Self::BootstrapData => "waiting for bootstrap data",
-        }
-    }
-
-    pub(super) fn reason(self) -> Reason {
-        match self {
-            Self::Cluster => Reason::WAITING_FOR_CLUSTER_INFRASTRUCTURE,
-            Self::BootstrapData => Reason::WAITING_FOR_BOOTSTRAP_DATA,
-        }
-    }
-
-    pub(super) fn error(self) -> Error {
-        Error::unfinished(self.message(), HOST_WAIT)
     }
 }

@@ -12,10 +12,10 @@ use capz_services::{
 
 use super::{
     MachineScope,
-    decisions::{self, Awaited, Decisions},
+    decisions::{self, Decisions},
     layout::Layout,
 };
-use crate::compute;
+use crate::compute::{self, Awaited};
 
 /// The cluster's tags as the availability set was last seen to have them.
 const SET_TAGS: &str = "availabilitySetTags";
@@ -74,7 +74,7 @@ async fn for_new_vm(scope: &MachineScope, survey: &Survey<'_>) -> Result<Graph> 
         let message = "it is gone although the spec has its providerID, and a VM is never created twice";
         return Err(Error::new(ErrorKind::Vanished, message).with_resource(layout.vm.id()));
     }
-    if let Some(awaited) = Awaited::by(scope) {
+    if let Some(awaited) = scope.awaited() {
         return Err(awaited.error());
     }
     let skus = skus(layout, survey).await?;
@@ -168,7 +168,7 @@ impl<'a> Parts<'a> {
         // An ephemeral disk is no resource. A delete looks all the same, since asking for one may have been refused.
         let has_os_disk = layout.profile.os_disk.diff_disk_settings.is_none() || !is_applying;
         let disks = has_os_disk.then_some(vm.os_disk()?).into_iter().chain(vm.data_disks()?);
-        let obstacle = Awaited::by(self.scope).map(Awaited::error).or_else(|| decisions::image(self.scope).err());
+        let obstacle = self.scope.awaited().map(Awaited::error).or_else(|| decisions::image(self.scope).err());
         graph.add(GuardedVm { vm, obstacle });
         for disk in disks {
             graph.add(disk);

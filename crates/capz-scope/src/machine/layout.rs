@@ -170,7 +170,7 @@ impl<'a> Network<'a> {
         let public_api = cluster.api_lb().filter(|_| role == MachineRole::ControlPlane && !cluster.is_api_private());
         let nat_rule =
             public_api.and_then(LoadBalancer::frontend_id).map(|frontend| InboundNatRule::ssh(frontend, name));
-        let nat_rule = nat_rule.transpose()?.map(|rule| rule.under_owner(cluster.owner().clone()));
+        let nat_rule = nat_rule.transpose()?.map(|rule| rule.owned_as(cluster.owner().clone()));
         Ok(Self { name, role, spec, cluster, public_ip: public_ip.transpose()?, nat_rule })
     }
 

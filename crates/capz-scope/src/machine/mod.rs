@@ -31,9 +31,8 @@ pub use capz_services::ProviderId;
 pub use capz_services::compute::{
     AdditionalCapabilities, BootDiagnostics, BootDiagnosticsStorage, CachingType, ComputeGalleryImage, DataDisk,
     Diagnostics, DiffDiskOption, DiffDiskPlacement, DiffDiskSettings, DiskEncryptionSet, DiskSecurityProfile,
-    EvictionPolicy, Extension, Image, ImagePlan, ManagedDisk, MarketplaceImage, OsDisk, OsType, Price,
-    SecurityEncryptionType, SecurityProfile, SecurityType, SharedGalleryImage, SpotVmOptions, UefiSettings,
-    UserManagedBootDiagnostics,
+    EvictionPolicy, Extension, Image, ImagePlan, ManagedDisk, MarketplaceImage, OsDisk, OsType, SecurityEncryptionType,
+    SecurityProfile, SecurityType, SharedGalleryImage, SpotVmOptions, UefiSettings, UserManagedBootDiagnostics,
 };
 pub use outputs::{AddressType, MachineAddress, MachineOutputs};
 pub use scope::{MachineRole, MachineScope};

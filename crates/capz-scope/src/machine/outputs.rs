@@ -1,6 +1,6 @@
 //! What a pass found out about a machine.
 
-use capz_async::{Report, Resource, ResourceId};
+use capz_async::{ProvisioningState, Report, Resource, ResourceId};
 use capz_services::{ProviderId, compute::VirtualMachine, network::NetworkInterface};
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub struct MachineOutputs {
     pub provider_id: Option<ProviderId>,
     /// The VM's provisioning state, such as `Succeeded` or `Failed`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub vm_state: Option<String>,
+    pub vm_state: Option<ProvisioningState>,
     /// The VM's power state, such as `running` or `deallocated`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_state: Option<String>,
@@ -65,7 +65,7 @@ impl MachineOutputs {
         Self {
             ready: report.is_done() && report.conditions().is_ready(),
             provider_id: ProviderId::new(vm_id).ok(),
-            vm_state: Some(vm.provisioning_state().to_string()),
+            vm_state: Some(vm.provisioning_state()),
             power_state: VirtualMachine::power_state(vm).map(str::to_owned),
             failure_domain: vm.items("zones").iter().find_map(|zone| zone.as_str()).map(str::to_owned),
             addresses: addresses(vm_id, vm, report).unwrap_or_default(),

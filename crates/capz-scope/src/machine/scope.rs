@@ -5,7 +5,7 @@ use capz_async::{Graph, Owner, Report, ResourceId, Result, Scope, Secret, Survey
 use capz_conditions::Condition;
 
 use super::{MachineOutputs, MachineSpec, conditions, graph, layout::Layout};
-use crate::cluster::ClusterScope;
+use crate::{cluster::ClusterScope, compute::Awaited};
 
 /// What a machine does in its cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub struct MachineScope {
     pub(super) windows_year: Option<u16>,
     failure_domain: Option<String>,
     deployment: Option<String>,
-    pub(super) awaits_cluster: bool,
+    pub(super) awaited_cluster: Option<Awaited>,
 }
 
 impl MachineScope {
@@ -62,7 +62,7 @@ impl MachineScope {
             windows_year: None,
             failure_domain: None,
             deployment: None,
-            awaits_cluster: false,
+            awaited_cluster: None,
         })
     }
 
@@ -100,7 +100,7 @@ impl MachineScope {
     /// Says that the cluster's network is not ready, so that nothing is created yet.
     #[must_use]
     pub fn awaiting_cluster(self) -> Self {
-        Self { awaits_cluster: true, ..self }
+        Self { awaited_cluster: Some(Awaited::Cluster), ..self }
     }
 
     /// The VM. On Windows its name is shortened to 15 characters.
@@ -130,6 +130,10 @@ impl MachineScope {
             MachineRole::Node => self.deployment.as_deref()?,
         };
         Some(format!("{}_{group}-as", layout.cluster.name()))
+    }
+
+    pub(super) fn awaited(&self) -> Option<Awaited> {
+        Awaited::first_of(self.awaited_cluster, self.bootstrap_data.as_ref())
     }
 }
 

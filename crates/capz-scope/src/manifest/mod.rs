@@ -32,7 +32,6 @@ use std::path::Path;
 pub use error::{ManifestError, Mistake};
 pub use loader::Loader;
 pub use object::{Content, MachineTemplate, Object, ObjectName, Skipped};
-#[doc(hidden)]
 pub use printable::Printable;
 pub use run::{ManifestPlan, ManifestReport, Runner, Tally};
 
@@ -80,7 +79,7 @@ impl Manifest {
     /// The AzureClusters.
     pub fn clusters(&self) -> impl Iterator<Item = (&ClusterScope, &ClusterSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Cluster { scope, spec } => Some((scope, &**spec)),
+            Content::Cluster { scope, spec } => Some((&**scope, &**spec)),
             _ => None,
         })
     }
@@ -88,7 +87,7 @@ impl Manifest {
     /// The AzureMachines.
     pub fn machines(&self) -> impl Iterator<Item = (&MachineScope, &MachineSpec)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Machine { scope, spec } => Some((scope, &**spec)),
+            Content::Machine { scope, spec } => Some((&**scope, &**spec)),
             _ => None,
         })
     }
@@ -104,7 +103,7 @@ impl Manifest {
     /// The AzureManagedControlPlanes, each with its pools.
     pub fn aks_clusters(&self) -> impl Iterator<Item = (&AksScope, &AksCluster)> {
         self.objects.iter().filter_map(|object| match object.content() {
-            Content::Aks { scope, spec: cluster } => Some((scope, &**cluster)),
+            Content::Aks { scope, spec: cluster } => Some((&**scope, &**cluster)),
             _ => None,
         })
     }

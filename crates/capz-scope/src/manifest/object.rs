@@ -55,7 +55,7 @@ pub enum Content {
     #[non_exhaustive]
     Cluster {
         /// What reconciles it.
-        scope: ClusterScope,
+        scope: Box<ClusterScope>,
         /// What the manifest asks for.
         spec: Box<ClusterSpec>,
     },
@@ -63,7 +63,7 @@ pub enum Content {
     #[non_exhaustive]
     Machine {
         /// What reconciles it.
-        scope: MachineScope,
+        scope: Box<MachineScope>,
         /// What the manifest asks for.
         spec: Box<MachineSpec>,
     },
@@ -79,7 +79,7 @@ pub enum Content {
     #[non_exhaustive]
     Aks {
         /// What reconciles it.
-        scope: AksScope,
+        scope: Box<AksScope>,
         /// What the manifest asks for.
         spec: Box<AksCluster>,
     },
@@ -115,7 +115,7 @@ impl Object {
         match &self.content {
             Content::Cluster { scope, .. } => scope,
             Content::Machine { scope, .. } => scope,
-            Content::MachinePool { scope, .. } => &**scope,
+            Content::MachinePool { scope, .. } => scope,
             Content::Aks { scope, .. } => scope,
         }
     }

@@ -51,10 +51,10 @@ impl DrainGate {
             DrainTimeout::Delete(limit) if waited >= limit => Ok(Progress::Done(())),
             DrainTimeout::Report(limit) if waited >= limit => {
                 Err(Error::new(ErrorKind::Other, format!("overdue, and still {reason}"))
-                    .with_requeue_after(pending.delay()))
+                    .with_requeue_after(pending.requeue_after()))
             }
             DrainTimeout::Delete(limit) | DrainTimeout::Report(limit) => {
-                Ok(Progress::Pending(Pending::new(reason, pending.delay().min(limit - waited))))
+                Ok(Progress::Pending(Pending::new(reason, pending.requeue_after().min(limit - waited))))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What only the host can know or do.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use capz_async::{Progress, ProvisioningState, Result};
@@ -94,3 +94,30 @@ impl DeletionMarks for BTreeSet<ProviderId> {
         Ok(self.clone())
     }
 }
+
+/// One watcher of nodes usually serves many pools.
+macro_rules! forward_host {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<H: Readiness + ?Sized> Readiness for $pointer {
+            async fn ready(&self, instances: &[Instance]) -> Result<BTreeSet<ProviderId>> {
+                (**self).ready(instances).await
+            }
+        }
+
+        #[async_trait]
+        impl<H: DeletionMarks + ?Sized> DeletionMarks for $pointer {
+            async fn marked(&self, instances: &[Instance]) -> Result<BTreeSet<ProviderId>> {
+                (**self).marked(instances).await
+            }
+        }
+
+        #[async_trait]
+        impl<H: Drain + ?Sized> Drain for $pointer {
+            async fn drain(&self, instance: &Instance) -> Result<Progress<()>> {
+                (**self).drain(instance).await
+            }
+        }
+    )*};
+}
+forward_host!(Box<H>, Arc<H>);

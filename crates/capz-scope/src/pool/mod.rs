@@ -38,7 +38,7 @@ mod write;
 
 pub use capz_services::{
     ProviderId,
-    compute::{Instance, OrchestrationMode},
+    compute::{Instance, Instances, OrchestrationMode, ScaleSetVm},
 };
 pub use host::{DeletionMarks, Drain, DrainTimeout, OnceProvisioned, Readiness, WithoutDraining};
 pub use outputs::{Bootstrap, InstanceStatus, MachinePoolOutputs};

@@ -1,4 +1,4 @@
-use capz_async::{Report, ResourceId};
+use capz_async::{ProvisioningState, Report, ResourceId};
 use capz_services::ProviderId;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -20,7 +20,7 @@ pub struct MachinePoolOutputs {
     #[serde(rename = "providerIDList")]
     pub provider_id_list: Vec<ProviderId>,
     /// The scale set's state, as Azure spells it.
-    pub provisioning_state: String,
+    pub provisioning_state: ProvisioningState,
     /// The count that the pool is heading for. Under an autoscaler, that is its count without our surge.
     pub desired_replicas: u32,
     /// The instances that exist, surge and leaving ones included.
@@ -57,7 +57,7 @@ pub struct InstanceStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Timestamp>,
     /// Its state, as Azure spells it.
-    pub provisioning_state: String,
+    pub provisioning_state: ProvisioningState,
     /// How its bootstrap went. Only the bootstrap extension can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
@@ -89,7 +89,7 @@ impl MachinePoolOutputs {
         Some(Self {
             provider_id: ProviderId::new(id).ok()?,
             provider_id_list: instances.iter().map(|instance| instance.provider_id.clone()).collect(),
-            provisioning_state: scale_set.provisioning_state().to_string(),
+            provisioning_state: scale_set.provisioning_state(),
             desired_replicas: step.desired,
             replicas: count(instances.iter()),
             ready_replicas: step.available(),
@@ -108,7 +108,7 @@ impl InstanceStatus {
             instance_name: instance.computer_name.clone(),
             zone: instance.zone.clone(),
             created_at: instance.created_at,
-            provisioning_state: instance.state.to_string(),
+            provisioning_state: instance.state.clone(),
             bootstrap: instance.bootstrap.as_ref().map(|state| match state {
                 _ if state.is_succeeded() => Bootstrap::Succeeded,
                 _ if state.is_failed() => Bootstrap::Failed,

@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use capz_async::{Graph, Owner, Purpose, Report, ResourceId, Result, Scope, Secret, Survey};
-use capz_conditions::{Condition, ConditionType, Reason, Severity};
+use capz_conditions::{Condition, ConditionType, Severity};
 use capz_services::compute::Instances;
 
 use super::{
@@ -13,11 +13,11 @@ use super::{
 use crate::{
     cluster::ClusterScope,
     common::strings,
+    compute::Awaited,
     rollout::{RollingUpdate, Upgrades},
 };
 
 const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-const HOST_WAIT: Duration = Duration::from_secs(15);
 
 /// Who decides how many instances a pool has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +26,18 @@ pub enum Replicas {
     /// The host does.
     Fixed(u32),
     /// Whoever sets the scale set's capacity does, as with `cluster.x-k8s.io/replicas-managed-by`.
+    #[non_exhaustive]
     Autoscaled {
         /// The count to create the scale set with. It plays no part after that.
         initial: u32,
     },
+}
+
+impl Replicas {
+    /// [`Autoscaled`](Self::Autoscaled), starting from `initial` instances.
+    pub fn autoscaled(initial: u32) -> Self {
+        Self::Autoscaled { initial }
+    }
 }
 
 /// A scale set and its rollouts, ready to be applied, planned or deleted. Cloning is cheap.
@@ -42,7 +50,7 @@ pub struct MachinePoolScope {
     pub(super) layout: Arc<Layout>,
     pub(super) supplied: Supplied,
     pub(super) conduct: Conduct,
-    awaits_cluster: bool,
+    awaited_cluster: Option<Awaited>,
 }
 
 /// How instances come and go.
@@ -81,7 +89,7 @@ impl MachinePoolScope {
             drain: None,
             drain_timeout: DrainTimeout::default(),
         };
-        Ok(Self { owner, layout: Arc::new(layout), supplied: Supplied::default(), conduct, awaits_cluster: false })
+        Ok(Self { owner, layout: Arc::new(layout), supplied: Supplied::default(), conduct, awaited_cluster: None })
     }
 
     /// The text for each new instance's first boot, not encoded. Changing it replaces no instance.
@@ -115,7 +123,7 @@ impl MachinePoolScope {
     /// Says that the cluster's network is not ready, so that nothing is done yet.
     #[must_use]
     pub fn awaiting_cluster(self) -> Self {
-        Self { awaits_cluster: true, ..self }
+        Self { awaited_cluster: Some(Awaited::Cluster), ..self }
     }
 
     /// Learns from `readiness` which nodes are ready, in place of [`OnceProvisioned`].
@@ -179,14 +187,8 @@ impl MachinePoolScope {
         MachinePoolOutputs::new(&self.layout.id, report)
     }
 
-    fn awaited(&self) -> Option<(Reason, &'static str)> {
-        if self.awaits_cluster {
-            return Some((Reason::WAITING_FOR_CLUSTER_INFRASTRUCTURE, "waiting for the cluster's network"));
-        }
-        self.supplied
-            .bootstrap_data
-            .is_none()
-            .then_some((Reason::WAITING_FOR_BOOTSTRAP_DATA, "waiting for bootstrap data"))
+    fn awaited(&self) -> Option<Awaited> {
+        Awaited::first_of(self.awaited_cluster, self.supplied.bootstrap_data.as_ref())
     }
 }
 
@@ -199,7 +201,7 @@ impl Scope for MachinePoolScope {
     async fn graph(&self, survey: &Survey<'_>) -> Result<Graph> {
         match self.awaited() {
             _ if survey.purpose() == Purpose::Delete => Ok(graph::for_delete(&self.layout)),
-            Some((_, message)) => Err(capz_async::Error::unfinished(message, HOST_WAIT)),
+            Some(awaited) => Err(awaited.error()),
             None => graph::for_apply(self, survey).await,
         }
     }
@@ -208,9 +210,9 @@ impl Scope for MachinePoolScope {
         if let Some(status) = report.output::<Status>() {
             return status.conditions(&self.layout.id, report);
         }
-        let waiting = self.awaited().filter(|_| report.purpose() == Purpose::Apply).map(|(reason, message)| {
-            Condition::unmet(ConditionType::SCALE_SET_RUNNING, reason, Severity::Info, report.finished_at())
-                .with_message(message)
+        let waiting = self.awaited().filter(|_| report.purpose() == Purpose::Apply).map(|awaited| {
+            Condition::unmet(ConditionType::SCALE_SET_RUNNING, awaited.reason(), Severity::Info, report.finished_at())
+                .with_message(awaited.message())
         });
         Vec::from_iter(waiting)
     }

@@ -75,7 +75,8 @@ impl Status {
         let blame = |is_to_blame: bool| failure.clone().filter(|_| is_to_blame);
         let obstacle = self.obstacle.as_ref().map(Trouble::of);
         let undeleted = report.resources().iter().filter(|it| self.is_released(it.id())).find_map(|it| {
-            matches!(it.outcome(), Outcome::Failed(_) | Outcome::Retained(_)).then(|| Trouble::error(it.to_string()))
+            matches!(it.outcome(), Outcome::Failed(_) | Outcome::Retained { .. })
+                .then(|| Trouble::error(it.to_string()))
         });
 
         let is_model_pending = census.is_ours && census.scale_set.is_some() && !census.is_model_written;

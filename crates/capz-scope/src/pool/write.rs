@@ -61,7 +61,7 @@ impl ResourceSpec for SurveyedScaleSet {
         Ok(if self.has_failed_instance { desired.not_rewritten_when_failed() } else { desired })
     }
 
-    fn vet(&self, _: &Value) -> Result<()> {
+    fn vet(&self, _: &Value, _: &Context<'_>) -> Result<()> {
         match self.is_steady {
             true => Ok(()),
             false => Err(Error::unfinished("waiting for its capacity and its instances to agree", LATER)),

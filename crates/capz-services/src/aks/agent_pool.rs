@@ -6,10 +6,11 @@ use capz_conditions::ConditionType;
 use serde_json::{Value, json};
 
 use super::{
-    API_VERSION, AgentPoolSpec, KubernetesVersion, PoolMode, PoolStatus, RECHECK, SpotPrice, Taint,
+    API_VERSION, AgentPoolSpec, KubernetesVersion, PoolMode, PoolStatus, RECHECK, Taint,
     body::{defaulting, given, is_stopped, lay_over, respelt, set},
     check_system_pool_remains,
 };
+use crate::SpotPrice;
 
 const COUNT: &str = "properties.count";
 const VERSION: &str = "properties.orchestratorVersion";
@@ -81,6 +82,7 @@ impl AgentPool {
     /// Names the System pools that are to remain, one of which a demotion waits for. No other pool
     /// counts, since it may be leaving at the same moment.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_successors(self, names: Vec<String>) -> Self {
         Self { successors: Some(names), ..self }
     }

@@ -90,7 +90,7 @@ impl Extension {
         };
         let version = if (os, architecture) == (OsType::Linux, Architecture::Arm64) { "1.1" } else { "1.0" };
         // The revision is fixed, so that rewording the command never runs it again.
-        let settings = Secret::new(json!({"commandToExecute": command})).with_revision("1");
+        let settings = Secret::from_json(json!({"commandToExecute": command})).with_revision("1");
         Self::new(name, BOOTSTRAP_PUBLISHER, version).with_protected_settings(settings)
     }
 

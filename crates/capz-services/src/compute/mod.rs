@@ -18,7 +18,7 @@ pub(crate) use known::kind;
 pub use profile::{
     AdditionalCapabilities, BootDiagnostics, BootDiagnosticsStorage, CachingType, ComputeGalleryImage, DataDisk,
     Diagnostics, DiffDiskOption, DiffDiskPlacement, DiffDiskSettings, DiskEncryptionSet, DiskSecurityProfile,
-    EvictionPolicy, Image, ImagePlan, ManagedDisk, MarketplaceImage, OsDisk, OsType, Price, SecurityEncryptionType,
+    EvictionPolicy, Image, ImagePlan, ManagedDisk, MarketplaceImage, OsDisk, OsType, SecurityEncryptionType,
     SecurityProfile, SecurityType, SharedGalleryImage, SpotVmOptions, UefiSettings, UserManagedBootDiagnostics,
     VmProfile,
 };

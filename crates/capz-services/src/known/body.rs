@@ -70,7 +70,7 @@ impl Sieve<'_> {
             });
             if is_among(&name, SECRET) {
                 let path = path.ok_or_else(|| format!("{name} is secret, so what holds it needs a plain name"))?;
-                self.found.secrets.push((path, Secret::new(value)));
+                self.found.secrets.push((path, Secret::from_json(value)));
             } else if !is_among(&name, READ_ONLY) {
                 if !is_among(&name, FREE_FORM) {
                     // User-assigned identities are named by keys.

@@ -39,7 +39,7 @@ impl InboundNatRule {
 
     /// Counts it as ours when the load balancer belongs to `owner`, as a cluster's does.
     #[must_use]
-    pub fn under_owner(self, owner: Owner) -> Self {
+    pub fn owned_as(self, owner: Owner) -> Self {
         Self { owner: Some(owner), ..self }
     }
 
@@ -94,7 +94,7 @@ impl ResourceSpec for InboundNatRule {
         Ok(rules(Desired::new(json!({"properties": properties}))))
     }
 
-    fn vet(&self, body: &Value) -> Result<()> {
+    fn vet(&self, body: &Value, _: &Context<'_>) -> Result<()> {
         match body["properties"]["frontendPort"].is_null() {
             true => Err(Error::new(ErrorKind::NotFound, format!("{} does not exist", self.load_balancer.short_name()))),
             false => Ok(()),

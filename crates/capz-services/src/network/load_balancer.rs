@@ -209,7 +209,7 @@ impl ResourceSpec for LoadBalancer {
         })))))
     }
 
-    fn vet(&self, body: &Value) -> Result<()> {
+    fn vet(&self, body: &Value, _: &Context<'_>) -> Result<()> {
         let frontends = || body["properties"][FRONTENDS].as_array().into_iter().flatten();
         let any_has = |field| frontends().any(|frontend| frontend["properties"][field].is_object());
         if any_has("subnet") && any_has("publicIPAddress") {

@@ -49,7 +49,7 @@ impl ResourceSpec for SecurityGroup {
         Ok(rules(Desired::new(self.placement.regional_body(json!({"properties": properties})))))
     }
 
-    fn vet(&self, body: &Value) -> Result<()> {
+    fn vet(&self, body: &Value, _: &Context<'_>) -> Result<()> {
         let mut holders = HashMap::new();
         let clash = |rule: &Value| {
             let (name, properties) = (rule["name"].as_str()?, &rule["properties"]);

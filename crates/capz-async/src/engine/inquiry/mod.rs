@@ -59,8 +59,6 @@ pub(super) struct Notes {
     pub(super) read_error: Option<Error>,
     /// The resource is in the middle of an operation, perhaps somebody else's.
     pub(super) is_busy: bool,
-    /// It stays by choice, so that not even a group told to delete its contents may take it.
-    pub(super) stays_by_choice: bool,
     /// It may not exist at all, and so holds nothing back.
     pub(super) is_unseen: bool,
 }

@@ -94,8 +94,7 @@ impl Inquiry<'_> {
             self.notes.is_unseen = claim.is_none();
             return Outcome::Unmanaged;
         }
-        self.notes.stays_by_choice = true;
-        Outcome::Retained(reason.to_owned())
+        Outcome::Retained { reason: reason.to_owned(), is_by_choice: true }
     }
 
     /// The result of a create or update is never taken for the result of the delete.
@@ -128,7 +127,8 @@ impl Inquiry<'_> {
             }
             Err(error) if error.kind() == ErrorKind::Forbidden && !self.record.is_liability() => {
                 self.notes.is_unseen = true;
-                Err(Outcome::Retained("it cannot be read, and the State shows that we never created it".to_owned()))
+                let reason = "it cannot be read, and the State shows that we never created it".to_owned();
+                Err(Outcome::Retained { reason, is_by_choice: false })
             }
             Err(error) if error.kind() == ErrorKind::Forbidden => Err(self.read_failed(error.edit(|inner| {
                 inner.message +=
@@ -176,9 +176,8 @@ impl Inquiry<'_> {
                 true
             };
             if holds {
-                self.notes.stays_by_choice |= holder.stays_by_choice;
                 let reason = format!("{} stays, and relies on it", holder.node.id().short_name());
-                return Err(Outcome::Retained(reason));
+                return Err(Outcome::Retained { reason, is_by_choice: holder.stays_by_choice });
             }
         }
         Ok(inside)
@@ -215,7 +214,7 @@ impl Inquiry<'_> {
         let more = names.len().saturating_sub(NAMED_CONTENTS);
         names.truncate(NAMED_CONTENTS);
         names.extend((more > 0).then(|| format!("and {more} more")));
-        Err(Outcome::Retained(format!("it holds {}", names.join(", ").escape_debug())))
+        Err(Outcome::Retained { reason: format!("it holds {}", names.join(", ").escape_debug()), is_by_choice: false })
     }
 
     async fn contents(&self, container: &Resource, contents: &Contents) -> Result<Vec<Resource>> {

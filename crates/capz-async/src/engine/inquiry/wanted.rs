@@ -268,7 +268,8 @@ impl Inquiry<'_> {
     ) -> Flow<Order> {
         self.notes.changes = diff.changes();
         let merged = diff.merged();
-        let write = spec.vet(&merged).and_then(|()| diff.write(merged)).map_err(|error| self.refuse(error))?;
+        let cx = self.context(existing).await.map_err(|error| self.read_failed(error))?;
+        let write = spec.vet(&merged, &cx).and_then(|()| diff.write(merged)).map_err(|error| self.refuse(error))?;
         self.vouch(Some(Claim::Ours)).await?;
         // The create is conditional too: a lagging 404 must not let it overwrite anything.
         let (verb, precondition) = match existing {

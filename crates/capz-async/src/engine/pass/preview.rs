@@ -4,7 +4,7 @@ use super::{Pass, Slot};
 use crate::{
     Action, Descriptor, ErrorKind, Outcome, Plan, PlannedResource, Purpose, Result, Scope, State, Survey,
     engine::{
-        Reconciler,
+        Reconciler, backoff,
         inquiry::Order,
         layout::{Node, Role},
     },
@@ -31,7 +31,7 @@ impl<'a> Pass<'a> {
         }
         let graph = match scope.graph(&Survey(pass.view())).await {
             Err(error) if error.kind() == ErrorKind::Unfinished => {
-                return Ok(Plan { resources: Vec::new(), remarks: vec![error] });
+                return Ok(Plan { resources: Vec::new(), remarks: vec![backoff::unrecorded(error)] });
             }
             graph => graph?,
         };
@@ -51,7 +51,7 @@ impl<'a> Pass<'a> {
         pass.work(&nodes, &mut slots, &graph.gates).await?;
         let resources =
             nodes.iter().zip(slots).map(|(node, slot)| planned(&nodes, node, slot)).collect::<Result<_>>()?;
-        Ok(Plan { resources, remarks: graph.remarks.clone() })
+        Ok(Plan { resources, remarks: graph.remarks.iter().cloned().map(backoff::unrecorded).collect() })
     }
 
     pub(super) fn pretend(&mut self, node: &Node<'_>, slot: &mut Slot, order: &Order) {
@@ -83,10 +83,10 @@ fn planned(nodes: &[Node<'_>], node: &Node<'_>, Slot { outcome, notes, planned, 
             known_after_apply = Some(pending.to_string());
             Action::Create
         }
-        (_, Some(Outcome::Pending(pending))) => Action::Wait(pending.to_string()),
+        (_, Some(Outcome::Pending(pending))) => Action::Wait(pending),
         (_, Some(Outcome::Failed(error))) => Action::Refuse(error),
         (_, Some(Outcome::Unmanaged)) => Action::Unmanaged,
-        (_, Some(Outcome::Retained(reason))) => Action::Retain(reason),
+        (_, Some(Outcome::Retained { reason, .. })) => Action::Retain { reason },
         (_, Some(Outcome::Ready)) if is_absent && let Some(creator) = creator => {
             known_after_apply = Some(format!("Azure makes it with {}", creator.short_name()));
             Action::Nothing

@@ -64,7 +64,7 @@ impl Pass<'_> {
                 // A container's listing may lag, and only this record says that the entry is gone.
                 Some(Outcome::Deleted) => !unfinished.iter().any(|container| orphan.id().is_under(container)),
                 // It is only held for now, and is deleted once it is free.
-                Some(Outcome::Retained(_)) if !slot.notes.stays_by_choice => false,
+                Some(Outcome::Retained { is_by_choice: false, .. }) => false,
                 // One that stays may be what keeps another.
                 _ => unfinished.is_empty(),
             };
@@ -97,7 +97,7 @@ impl Pass<'_> {
         let unfinished = || nodes.iter().zip(slots).filter(|(_, slot)| !slot.is_done());
         let waits = || remarks.iter().chain(unfinished().filter_map(|(_, slot)| slot.outcome.as_ref()));
         waits().any(awaits_budget)
-            && waits().all(|wait| awaits_budget(wait) || matches!(wait, Outcome::Blocked(_)))
+            && waits().all(|wait| awaits_budget(wait) || matches!(wait, Outcome::Blocked { .. }))
             && unfinished().all(|(node, slot)| self.is_unverified(node, slot))
             && !slots.iter().any(|slot| slot.has_sent)
     }
@@ -106,7 +106,7 @@ impl Pass<'_> {
     fn is_unverified(&self, node: &Node<'_>, slot: &Slot) -> bool {
         let was_well = |record: &Record| record.existed && record.intent.is_none() && record.operation_error.is_none();
         let went_unread = match &slot.outcome {
-            None | Some(Outcome::Blocked(_)) => true,
+            None | Some(Outcome::Blocked { .. }) => true,
             Some(Outcome::Pending(_)) => slot.notes.read_error.is_some(),
             Some(_) => false,
         };

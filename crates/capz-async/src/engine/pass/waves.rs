@@ -74,7 +74,7 @@ impl Pass<'_> {
         };
         if let Some(blocker) = node.waits_for.iter().find(|other| !clears(**other)) {
             let in_progress = record.and_then(|record| record.in_progress(self.reconciler.clock.now()));
-            return in_progress.or_else(|| Some(Outcome::Blocked(nodes[*blocker].id().clone())));
+            return in_progress.or_else(|| Some(Outcome::Blocked { by: nodes[*blocker].id().clone() }));
         }
         record.filter(|record| record.mark == Some(Mark::Queued))?;
         let state_bytes = *state_bytes.get_or_insert_with(|| self.state.to_json().len());
@@ -104,8 +104,8 @@ impl Pass<'_> {
         };
         let holder = |other: &usize| {
             let (node, Slot { outcome, notes, planned, .. }) = (&nodes[*other], &slots[*other]);
-            let stays = matches!(outcome, Some(Outcome::Ready | Outcome::Unmanaged | Outcome::Retained(_)));
-            let stays_by_choice = notes.stays_by_choice;
+            let stays = matches!(outcome, Some(Outcome::Ready | Outcome::Unmanaged | Outcome::Retained { .. }));
+            let stays_by_choice = matches!(outcome, Some(Outcome::Retained { is_by_choice: true, .. }));
             (stays && !notes.is_unseen && planned.is_none()).then_some(Holder {
                 node,
                 resource: notes.resource.as_ref(),

@@ -53,7 +53,10 @@ impl<'a> Assembly<'a> {
         let scope = AksScope::new(Owner::for_object(family.name, &head.namespace, &head.name), &cluster);
         let scope = scope.map_err(|error| head.locate(&error, |path| self.source_of(family, path)))?;
         let environment = cluster.spec.azure_environment.clone();
-        Ok(Object { environment, ..Object::new(head, Content::Aks { scope, spec: Box::new(cluster) }) })
+        Ok(Object {
+            environment,
+            ..Object::new(head, Content::Aks { scope: Box::new(scope), spec: Box::new(cluster) })
+        })
     }
 
     /// Where a field of the [`AksCluster`] was written, if not in the control plane's spec.

@@ -24,7 +24,8 @@ impl<'a> Assembly<'a> {
         let after = is_reconciled.then(|| ObjectName::of(family.head));
         let environment = spec.azure_environment.clone();
         if is_reconciled {
-            let object = Object::new(family.head, Content::Cluster { scope: scope.clone(), spec: Box::new(spec) });
+            let object =
+                Object::new(family.head, Content::Cluster { scope: Box::new(scope.clone()), spec: Box::new(spec) });
             self.objects.push(Object { environment: environment.clone(), ..object });
         }
         for member in members {

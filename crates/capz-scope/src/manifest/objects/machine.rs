@@ -52,7 +52,8 @@ impl<'a> Assembly<'a> {
             Some(machine) => self.bootstrap_data(machine.document, "spec.bootstrap", &machine.spec.bootstrap)?,
             None => self.or_given(|| document.mistake("metadata.name", "no Machine names its bootstrap data")),
         };
-        let content = Content::Machine { scope: scope.with_bootstrap_data(data.clone().ok()), spec: Box::new(spec) };
+        let content =
+            Content::Machine { scope: Box::new(scope.with_bootstrap_data(data.clone().ok())), spec: Box::new(spec) };
         Ok(Object { missing_bootstrap_data: data.err(), ..Object::new(document, content) })
     }
 

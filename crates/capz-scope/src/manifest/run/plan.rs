@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use capz_async::{Action, Change, Error, Plan, PlannedResource, ResourceId, Result};
+use capz_async::{Action, Change, Error, Outcome, Plan, PlannedResource, ResourceId, Result};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ impl<'a> ManifestPlan<'a> {
                 Action::Refuse(error) => Some(error),
                 _ => None,
             });
-            let remarks = plan.into_iter().flat_map(Plan::remarks).filter(|remark| !remark.is_transient());
+            let remarks = plan.into_iter().flat_map(Plan::remarks).filter_map(Outcome::error);
             plan.err().into_iter().chain(refusals).chain(remarks).map(move |error| (object, error))
         })
     }
@@ -70,7 +70,7 @@ impl<'a> ManifestPlan<'a> {
         let mut actions = HashMap::new();
         for (resource, action) in self.objects().filter_map(|(_, plan)| plan.ok()).flat_map(effects) {
             let counted = actions.entry(resource.id()).or_insert(action);
-            if matches!(counted, Action::Nothing | Action::Retain(_)) && !matches!(action, Action::Nothing) {
+            if matches!(counted, Action::Nothing | Action::Retain { .. }) && !matches!(action, Action::Nothing) {
                 *counted = action;
             }
         }
@@ -81,7 +81,7 @@ impl<'a> ManifestPlan<'a> {
                 Action::Update => &mut tally.update,
                 Action::Delete => &mut tally.delete,
                 Action::Refuse(_) => &mut tally.refuse,
-                Action::Retain(_) => &mut tally.retain,
+                Action::Retain { .. } => &mut tally.retain,
                 Action::Unmanaged => &mut tally.unmanaged,
                 Action::Nothing => &mut tally.nothing,
                 _ => &mut tally.wait,
@@ -117,10 +117,10 @@ impl Wording {
             Action::Update => ('~', "update", None),
             Action::Delete => ('-', "delete", None),
             Action::Refuse(error) => ('!', "refuse", Some(error.to_string())),
-            Action::Retain(reason) => ('=', "retain", Some(reason.clone())),
+            Action::Retain { reason, .. } => ('=', "retain", Some(reason.clone())),
             Action::Unmanaged => ('=', "unmanaged", None),
             Action::Nothing => (' ', "nothing", None),
-            Action::Wait(reason) => ('?', "wait", Some(reason.clone())),
+            Action::Wait(pending) => ('?', "wait", Some(pending.to_string())),
             _ => ('?', "wait", None),
         };
         Self { sign, verb, reason }
@@ -159,7 +159,7 @@ impl fmt::Display for ManifestPlan<'_> {
             writeln!(f, "{}{}", object.name(), if plan.has_changes() { "" } else { ": no changes" })?;
             effects(plan).try_for_each(|(resource, action)| write_resource(f, resource, action))?;
             for remark in plan.remarks() {
-                writeln!(f, "  {} {}", if remark.is_transient() { '?' } else { '!' }, Printable(remark))?;
+                writeln!(f, "  {} {}", if remark.error().is_some() { '!' } else { '?' }, Printable(remark))?;
             }
         }
         Ok(())
@@ -193,7 +193,7 @@ impl Serialize for ManifestPlan<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let objects = self.objects().map(|(object, plan)| {
             let resources = plan.into_iter().flat_map(effects).map(resource_json);
-            let remarks = plan.into_iter().flat_map(Plan::remarks).map(Error::to_string);
+            let remarks = plan.into_iter().flat_map(Plan::remarks).map(Outcome::to_string);
             json!({
                 "object": object.name(),
                 "after": object.after(),

@@ -75,7 +75,7 @@ impl From<SkuTier> for ClusterSku {
 
 settings! {
     /// Sign-in through Microsoft Entra ID, which cannot be turned off again.
-    AadProfile: exact {
+    AadProfile: own_constructor {
         required {
             /// Whether AKS manages the integration. AKS supports no other kind.
             managed: bool,
@@ -88,6 +88,14 @@ settings! {
             #[serde(rename = "enableAzureRBAC")]
             enable_azure_rbac: Option<bool>,
         }
+    }
+}
+
+impl AadProfile {
+    /// Makes the members of these groups the cluster's administrators.
+    pub fn new(admin_group_object_ids: impl IntoIterator<Item: Into<String>>) -> Self {
+        let admin_group_object_ids = admin_group_object_ids.into_iter().map(Into::into).collect();
+        Self { managed: true, admin_group_object_ids, enable_azure_rbac: None }
     }
 }
 

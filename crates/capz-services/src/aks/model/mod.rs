@@ -4,7 +4,8 @@
 /// ones are left out of the JSON while they are unset.
 ///
 /// `Name: exact` makes `new` take the fields' own types, since `impl Into` cannot infer a number or a
-/// list from a literal. `field: Type => function` sets what `Debug` shows for a field.
+/// list from a literal, and `Name: own_constructor` leaves `new` out.
+/// `field: Type => function` sets what `Debug` shows for a field.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
@@ -38,6 +39,7 @@ macro_rules! settings {
 
         settings!(@new $($exact)? $name [$($($required: $required_type,)+)?] [$($($optional)+)?]);
     };
+    (@new own_constructor $($rest:tt)*) => {};
     (@new $name:ident [] [$($optional:ident)*]) => {};
     (@new $name:ident [$($required:ident: $type:ty,)+] $optional:tt) => {
         settings!(@new exact $name [$($required: impl Into<$type>,)+] $optional);

@@ -1,9 +1,7 @@
 use std::{collections::BTreeMap, fmt};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 use super::{KubeletConfig, LinuxOsConfig};
+use crate::SpotPrice;
 
 choice! {
     /// What a pool is for. System pools run the cluster's own pods, and a cluster always has one.
@@ -139,52 +137,5 @@ settings! {
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}={}:{}", self.key, self.value, self.effect.as_str())
-    }
-}
-
-/// US dollars an hour, or -1 for the on-demand price. In JSON it is a Kubernetes quantity, such
-/// as `"0.25"` or `"250m"`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct SpotPrice(Value);
-
-impl SpotPrice {
-    /// A price in dollars.
-    pub fn new(dollars: f64) -> Self {
-        Self(dollars.to_string().into())
-    }
-
-    /// The price, unless the quantity is malformed, or neither positive nor -1.
-    pub fn dollars(&self) -> Option<f64> {
-        crate::quantity::value_of(&self.0).filter(|dollars| *dollars > 0.0 || *dollars == -1.0)
-    }
-}
-
-#[cfg(feature = "schemars")]
-impl schemars::JsonSchema for SpotPrice {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "SpotPrice".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"x-kubernetes-int-or-string": true})
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_spot_price_is_a_kubernetes_quantity() {
-        for (quantity, dollars) in [(json!("250m"), 0.25), (json!("98765u"), 0.098765), (json!(-1), -1.0)] {
-            assert_eq!(SpotPrice(quantity).dollars(), Some(dollars));
-        }
-        assert_eq!(SpotPrice::new(0.3).dollars(), Some(0.3));
-        for quantity in [json!("cheap"), json!("1e999"), json!("NaN"), json!(0), json!(-2), json!([1])] {
-            assert_eq!(SpotPrice(quantity.clone()).dollars(), None, "{quantity}");
-        }
     }
 }

@@ -18,7 +18,7 @@ pub use diagnostics::{BootDiagnostics, BootDiagnosticsStorage, Diagnostics, User
 use faults::Faults;
 pub use image::{ComputeGalleryImage, Image, ImagePlan, MarketplaceImage, SharedGalleryImage};
 pub use security::{SecurityProfile, SecurityType, UefiSettings};
-pub use spot::{EvictionPolicy, Price, SpotVmOptions};
+pub use spot::{EvictionPolicy, SpotVmOptions};
 pub(super) use storage::data_disks_json;
 pub use storage::{
     CachingType, DataDisk, DiffDiskOption, DiffDiskPlacement, DiffDiskSettings, DiskEncryptionSet, DiskSecurityProfile,

@@ -49,6 +49,7 @@ impl Instances {
     }
 
     /// The one paged list that holds them all.
+    #[doc(hidden)]
     pub fn query(&self) -> Result<Query> {
         if self.mode == OrchestrationMode::Uniform {
             return Ok(Query::children(&self.scale_set, "virtualMachines", API_VERSION));
@@ -185,6 +186,15 @@ pub struct Instance {
     pub created_at: Option<Timestamp>,
     pub(super) size: Option<String>,
     pub(super) image: Value,
+}
+
+impl Instance {
+    /// One that has provisioned, for testing a host's readiness and draining.
+    pub fn new(provider_id: ProviderId, instance_id: impl Into<String>) -> Self {
+        let (computer_name, zone, bootstrap, created_at, size, image) = Default::default();
+        let (instance_id, state) = (instance_id.into(), ProvisioningState::SUCCEEDED);
+        Self { provider_id, instance_id, computer_name, zone, state, bootstrap, created_at, size, image }
+    }
 }
 
 fn bootstrap_state(body: &Resource) -> Option<ProvisioningState> {
