@@ -42,7 +42,7 @@ async fn create_and_delete(demo: &Demo, cluster: &ClusterScope) -> Fallible {
     let mut store = demo.store(&format!("cluster/{}", cluster.owner().id()))?;
 
     println!("\nCreating the network of {}:", cluster.owner().cluster_name());
-    let report = demo.apply(cluster, &mut *store).await?;
+    let report = demo.apply(cluster, &mut store).await?;
     support::print_conditions(&report);
     let outputs = cluster.outputs(&report);
     if let Some(endpoint) = &outputs.control_plane_endpoint {
@@ -50,10 +50,10 @@ async fn create_and_delete(demo: &Demo, cluster: &ClusterScope) -> Fallible {
     }
     println!("Failure domains: {:?}", outputs.failure_domains.keys());
 
-    demo.show_second_pass(cluster, &mut *store).await?;
+    demo.show_second_pass(cluster, &mut store).await?;
 
     println!("\nDeleting:");
-    demo.delete(cluster, &mut *store).await?;
+    demo.delete(cluster, &mut store).await?;
     if let Some(azure) = &demo.simulator {
         println!("\n{} resources are left after {} of virtual time.", azure.ids().len(), demo.clock());
     }

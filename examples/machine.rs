@@ -33,7 +33,7 @@ async fn run() -> Fallible {
     let network = ClusterSpec::new(&demo.subscription, "westeurope");
     let cluster = ClusterScope::new(Owner::for_object(CLUSTER, "examples", CLUSTER), &network)?;
     let mut cluster_store = demo.store("machine-cluster")?;
-    let report = demo.apply(&cluster, &mut *cluster_store).await?;
+    let report = demo.apply(&cluster, &mut cluster_store).await?;
 
     println!("\nThe machine:");
     let spec = MachineSpec::new("Standard_D2s_v3")
@@ -47,13 +47,13 @@ async fn run() -> Fallible {
         machine = machine.with_failure_domain(zone);
     }
     let mut machine_store = demo.store("machine")?;
-    let report = demo.apply(&machine, &mut *machine_store).await?;
+    let report = demo.apply(&machine, &mut machine_store).await?;
     print_conditions(&report);
     println!("\nOutputs: {}", serde_json::to_string_pretty(&machine.outputs(&report))?);
-    demo.show_second_pass(&machine, &mut *machine_store).await?;
+    demo.show_second_pass(&machine, &mut machine_store).await?;
 
     println!("\nDeleting the machine, then the network:");
-    demo.delete(&machine, &mut *machine_store).await?;
-    demo.delete(&cluster, &mut *cluster_store).await?;
+    demo.delete(&machine, &mut machine_store).await?;
+    demo.delete(&cluster, &mut cluster_store).await?;
     Ok(())
 }

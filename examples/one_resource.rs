@@ -27,9 +27,9 @@ async fn run() -> Fallible {
         support::ask(&format!("+ {}: create\n      {body}\nApply this?", group.id()))?;
     }
     let provisioned = loop {
-        match demo.reconciler.create_or_update_resource(&group, &owner, &mut *store).await? {
+        match demo.reconciler.create_or_update_resource(&group, &owner, &mut store).await? {
             Progress::Done(provisioned) => break provisioned,
-            Progress::Pending(pending) => tokio::time::sleep(pending.delay()).await,
+            Progress::Pending(pending) => tokio::time::sleep(pending.requeue_after()).await,
         }
     };
     println!("{:?}: {:#}", provisioned.standing(), provisioned.resource().json());
@@ -38,11 +38,11 @@ async fn run() -> Fallible {
         support::ask(&format!("- {}: delete\nDelete this?", group.id()))?;
     }
     loop {
-        match demo.reconciler.delete_resource(&group, &owner, &mut *store).await? {
+        match demo.reconciler.delete_resource(&group, &owner, &mut store).await? {
             Progress::Done(outcome) => break println!("{}  {outcome}", demo.clock()),
             Progress::Pending(pending) => {
                 println!("{}  {pending}", demo.clock());
-                tokio::time::sleep(pending.delay()).await;
+                tokio::time::sleep(pending.requeue_after()).await;
             }
         }
     }

@@ -64,12 +64,12 @@ async fn run() -> Fallible {
         group: ResourceId::group(&demo.subscription, "capz-own-spec")?,
         addresses: vec!["192.0.2.0/24"],
     };
-    support::print_conditions(&demo.apply(&office, &mut *store).await?);
+    support::print_conditions(&demo.apply(&office, &mut store).await?);
 
     office.addresses.push("198.51.100.0/24");
     println!("\nAfter an edit:\n{}", demo.reconciler.plan(&office, &store.load().await?).await?);
-    demo.apply(&office, &mut *store).await?;
-    demo.show_second_pass(&office, &mut *store).await?;
-    demo.delete(&office, &mut *store).await?;
+    demo.apply(&office, &mut store).await?;
+    demo.show_second_pass(&office, &mut store).await?;
+    demo.delete(&office, &mut store).await?;
     Ok(())
 }

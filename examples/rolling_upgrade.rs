@@ -7,7 +7,7 @@ mod support;
 use std::{collections::HashSet, process::ExitCode, sync::Mutex, time::Duration};
 
 use capz::{
-    Owner, Pending, Progress, Report, Result, Secret, Until, async_trait,
+    Owner, Pending, Progress, ProvisioningState, Report, Result, Secret, Until, async_trait,
     cluster::{ClusterScope, ClusterSpec},
     conditions::ConditionType,
     pool::{Drain, Instance, InstanceStatus, MachinePoolScope, MachinePoolSpec, ProviderId, Replicas},
@@ -51,14 +51,12 @@ async fn run() -> Fallible {
 
     let (mut cluster_store, mut pool_store) = (demo.store(CLUSTER)?, demo.store("workers")?);
     println!("\nCreating the network, and four machines at v1.34.3:");
-    let _ = demo.apply(&cluster, &mut *cluster_store).await?;
-    let _ = demo.apply(&pool, &mut *pool_store).await?;
+    let _ = demo.apply(&cluster, &mut cluster_store).await?;
+    let _ = demo.apply(&pool, &mut pool_store).await?;
 
     println!("\nRolling to v1.35.0, with two extra machines at a time and none unavailable:");
-    if demo.simulator.is_none() {
-        support::ask("Roll the pool?")?;
-    }
     let pool = pool.with_kubernetes_version("v1.35.0");
+    demo.confirm_apply(&pool, &mut pool_store).await?;
     let mut last = String::new();
     let show = |report: &Report| {
         if let Some(line) = picture(&pool, report).filter(|line| *line != last) {
@@ -67,13 +65,13 @@ async fn run() -> Fallible {
         }
     };
     let until = Until::done_or_stuck(Duration::from_secs(3600));
-    let report = demo.reconciler.apply_until(&pool, &mut *pool_store, until, show).await.into_result()?;
+    let report = demo.reconciler.apply_until(&pool, &mut pool_store, until, show).await.into_result()?;
     support::print_conditions(&report);
-    demo.show_second_pass(&pool, &mut *pool_store).await?;
+    demo.show_second_pass(&pool, &mut pool_store).await?;
 
     println!("\nDeleting:");
-    let _ = demo.delete(&pool, &mut *pool_store).await?;
-    let _ = demo.delete(&cluster, &mut *cluster_store).await?;
+    let _ = demo.delete(&pool, &mut pool_store).await?;
+    let _ = demo.delete(&cluster, &mut cluster_store).await?;
     Ok(())
 }
 
@@ -81,7 +79,7 @@ async fn run() -> Fallible {
 fn picture(pool: &MachinePoolScope, report: &Report) -> Option<String> {
     let cell = |instance: &InstanceStatus| {
         let stage = match instance {
-            InstanceStatus { provisioning_state, .. } if provisioning_state == "Deleting" => "deleting",
+            _ if instance.provisioning_state == ProvisioningState::DELETING => "deleting",
             InstanceStatus { leaving: true, .. } => "draining",
             InstanceStatus { ready: false, .. } => "booting",
             InstanceStatus { latest_model_applied: true, .. } => "new",

@@ -59,15 +59,15 @@ async fn run() -> Fallible {
     let scope = Network { owner: Owner::new("demo", "examples/typed-models"), group, vnet };
 
     let mut store = demo.store("typed-models")?;
-    let report = demo.apply(&scope, &mut *store).await?;
+    let report = demo.apply(&scope, &mut store).await?;
     let held = VirtualNetwork::from_resource(
         report.get(&id).and_then(|it| it.resource()).ok_or("the report lacks the network")?,
     )?;
     let properties = held.properties.unwrap_or_default();
     println!("\nAzure holds, as a model:\n  {:?}\n  {:?}", properties.address_space, properties.dhcp_options);
-    demo.show_second_pass(&scope, &mut *store).await?;
+    demo.show_second_pass(&scope, &mut store).await?;
 
     println!();
-    demo.delete(&scope, &mut *store).await?;
+    demo.delete(&scope, &mut store).await?;
     Ok(())
 }

@@ -79,15 +79,21 @@ impl Demo {
         store: &mut dyn Store,
         mut watch: impl FnMut(&Report) + Send,
     ) -> Fallible<Report> {
-        if self.simulator.is_none() {
-            confirm("Apply", &self.reconciler.plan(scope, &store.load().await?).await?)?;
-        }
+        self.confirm_apply(scope, store).await?;
         let mut progress = self.progress();
         let on_pass = |report: &Report| {
             progress(report);
             watch(report);
         };
         Ok(self.reconciler.apply_until(scope, store, Until::done_or_stuck(TIMEOUT), on_pass).await.into_result()?)
+    }
+
+    /// With `--azure`, shows the plan and asks.
+    pub async fn confirm_apply(&self, scope: &dyn Scope, store: &mut dyn Store) -> Fallible {
+        if self.simulator.is_some() {
+            return Ok(());
+        }
+        confirm("Apply", &self.reconciler.plan(scope, &store.load().await?).await?)
     }
 
     /// Runs one more pass, and shows that it had nothing to write.
@@ -124,7 +130,8 @@ impl Demo {
     fn progress(&self) -> impl FnMut(&Report) + Send + use<> {
         let (started, mut shown, mut remarked) = (self.started, HashMap::new(), Vec::new());
         move |report| {
-            let lines = report.resources().iter().filter(|resource| !matches!(resource.outcome(), Outcome::Blocked(_)));
+            let lines =
+                report.resources().iter().filter(|resource| !matches!(resource.outcome(), Outcome::Blocked { .. }));
             for resource in lines {
                 let line = resource.to_string();
                 if shown.insert(resource.id().clone(), line.clone()).as_ref() != Some(&line) {

@@ -295,7 +295,7 @@ async fn a_brought_network_is_used_as_it_is_and_lacks_no_subnet_silently() {
     host.destroy(&brought).await;
     assert!(!host.azure.writes().iter().any(|write| theirs.contains(&write.id)), "{:?}", host.writes());
 
-    let extending = scope(&in_subnet("absent").with_subnet_created_in_brought_vnet());
+    let extending = scope(&in_subnet("absent").extending_brought_vnet());
     host.converge(&extending).await;
     host.destroy(&extending).await;
     Snapshot::of(&host.azure).assert_same(&theirs, "after both deletes");

@@ -72,7 +72,7 @@ async fn a_pool_that_vanished_is_made_again_and_its_new_nodes_are_found() {
     let scope = scope(&cluster().with_pool(user("u").with_replicas(2)));
     let mut host = converged(&scope).await;
     host.azure.delete(pool_id("u")).unwrap();
-    let nodes = scope.outputs(&host.converge(&scope).await).pools.remove("u").unwrap().provider_ids.unwrap();
+    let nodes = scope.outputs(&host.converge(&scope).await).pools.remove("u").unwrap().provider_id_list.unwrap();
     assert_eq!(nodes.iter().filter(|node| host.azure.contains(node.resource_id())).count(), 2);
 }
 

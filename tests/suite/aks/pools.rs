@@ -116,7 +116,7 @@ async fn s40_pools_wait_for_a_busy_cluster_then_go_together_through_every_refusa
     host.azure.inject(When::put().id(pool_id("z")).once(), Fault::cancel_operation());
     let scope = scope(&cluster().with_pool(user("x")).with_pool(user("y")).with_pool(user("z")));
 
-    assert!(matches!(host.apply(&scope).await.get(&pool_id("x")).unwrap().outcome(), Outcome::Blocked(_)));
+    assert!(matches!(host.apply(&scope).await.get(&pool_id("x")).unwrap().outcome(), Outcome::Blocked { .. }));
     assert_eq!(host.writes(), NO_WRITES);
     host.converge(&scope).await;
 

@@ -1,7 +1,9 @@
-use capz::{Scope, async_trait};
+use capz::{Scope, Secret, async_trait};
 
 use super::fixture::*;
 use crate::support::{Edition, Snapshot, Story, join_shared_suite};
+
+const PASSWORD: &str = "Marker-31415926";
 
 /// Few polls make for few points to crash at.
 fn hasten(azure: &Simulator) {
@@ -40,7 +42,10 @@ impl Story for ClusterWithPools {
     }
 
     fn scope(&self, edition: Edition, _: &Simulator) -> Box<dyn Scope> {
-        let first = cluster().with_pool(user("u").with_label("team", "ours"));
+        let first = cluster()
+            .with_pool(user("u").with_label("team", "ours"))
+            .with_overlay(json!({"properties": {"windowsProfile": {"adminUsername": "azureuser"}}}))
+            .with_secret("properties.windowsProfile.adminPassword", Secret::new(PASSWORD));
         Box::new(scope(&match edition {
             Edition::First => first,
             Edition::Edited => first.without_pool("a").with_pool(system("b")).with_version("v1.31.1"),
@@ -50,6 +55,10 @@ impl Story for ClusterWithPools {
     fn disturb(&self, azure: &Simulator) {
         spoil_labels(azure, "u");
         azure.edit(cluster_id(), |cluster| cluster["tags"]["costCentre"] = json!("42")).unwrap();
+    }
+
+    fn has_etags(&self) -> bool {
+        false
     }
 
     fn assert_repaired(&self, azure: &Simulator) {
@@ -65,6 +74,10 @@ impl Story for ClusterWithPools {
 
     fn end_state(&self, azure: &Simulator) -> Snapshot {
         without_random_names(azure)
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        vec![PASSWORD.to_owned()]
     }
 }
 
@@ -87,6 +100,10 @@ impl Story for PoolOnItsOwn {
 
     fn disturb(&self, azure: &Simulator) {
         spoil_labels(azure, "u");
+    }
+
+    fn has_etags(&self) -> bool {
+        false
     }
 
     fn assert_repaired(&self, azure: &Simulator) {

@@ -1,6 +1,7 @@
 //! The engine's own promises, shown with plain JSON specs.
 
 mod fixture;
+mod metrics;
 mod operations;
 mod ownership;
 mod state;

@@ -162,7 +162,7 @@ async fn one_failure_stops_only_its_dependants_and_every_failure_is_named() {
     host.azure.inject(When::put().id(nsg_id()), ArmError::new(400, "SecondFault"));
     let report = host.settle(&scope).await;
     assert!(host.azure.contains(subnet_id("s2")));
-    assert!(matches!(outcome(&report, &subnet_id("s1")), Outcome::Blocked(by) if *by == table_id()));
+    assert!(matches!(outcome(&report, &subnet_id("s1")), Outcome::Blocked { by, .. } if *by == table_id()));
     let condition = report.conditions().get(&ConditionType::READY).unwrap().to_string();
     for text in [condition, report.into_result().unwrap_err().to_string()] {
         assert!(text.contains("FirstFault") && text.contains("SecondFault"), "{text}");
@@ -271,4 +271,16 @@ async fn a_secret_whose_operation_expired_is_written_once_more() {
     host.azure.inject(When::poll(), ArmError::new(404, "OperationIdNotFound"));
     host.converge(&with("second")).await;
     assert_eq!(host.writes(), ["PUT vaults/v"; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_has_vanished_is_made_again_after_the_hosts_read_lag() {
+    let (mut host, scope) = (Host::new(), scope([group(), vnet()]));
+    host.configure(|reconciler| reconciler.with_read_lag(5 * MINUTE));
+    host.converge(&scope).await;
+    host.azure.delete(vnet_id()).unwrap();
+    host.apply_for(&scope, 4 * MINUTE).await;
+    assert!(!host.azure.contains(vnet_id()));
+    host.apply_for(&scope, 2 * MINUTE).await;
+    assert!(host.azure.contains(vnet_id()));
 }

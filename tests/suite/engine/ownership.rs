@@ -144,7 +144,7 @@ async fn nothing_is_pruned_until_what_used_it_has_let_go() {
     assert!(matches!(plan.resources().last().unwrap().action(), Action::Delete), "{plan}");
 
     let refusal = host.azure.inject(When::put(), ArmError::new(400, "InvalidParameter"));
-    assert!(matches!(outcome(&host.settle(&edited).await, &table_id()), Outcome::Blocked(_)));
+    assert!(matches!(outcome(&host.settle(&edited).await, &table_id()), Outcome::Blocked { .. }));
     refusal.lift();
     host.converge(&edited).await;
     assert_eq!(host.writes(), ["PUT subnets/s1", "PUT subnets/s1", "DELETE routeTables/routes"]);
@@ -186,7 +186,7 @@ async fn a_pruned_resource_that_a_stranger_holds_is_deleted_once_it_is_free() {
     host.converge(&scope([group(), vnet(), guarded_table()])).await;
     let theirs = json!({"properties": {"addressPrefix": "10.9.0.0/16", "routeTable": {"id": table_id()}}});
     host.azure.put(subnet_id("theirs"), theirs).unwrap();
-    assert!(matches!(outcome(&host.converge(&without).await, &table_id()), Outcome::Retained(_)));
+    assert!(matches!(outcome(&host.converge(&without).await, &table_id()), Outcome::Retained { .. }));
     host.assert_quiet(&without).await;
     host.azure.delete(subnet_id("theirs")).unwrap();
     host.converge(&without).await;

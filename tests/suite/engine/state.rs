@@ -38,7 +38,7 @@ async fn another_owners_state_is_refused_and_left_untouched() {
 async fn another_clouds_state_is_refused_and_left_untouched() {
     let mut host = converged().await;
     let client = ArmClient::builder(Cloud::custom("https://other.invalid").unwrap(), host.azure.credential());
-    host.reconciler = Reconciler::new(client.transport(host.azure.transport()).build().unwrap());
+    host.reconciler = Reconciler::new(client.with_transport(host.azure.transport()).build().unwrap());
     assert_refused(host, &scope([group(), vnet()]), ErrorKind::InvalidState, "belongs to cloud").await;
 }
 

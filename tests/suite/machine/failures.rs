@@ -24,7 +24,7 @@ async fn failed(site: &mut Site) -> MachineScope {
     assert_eq!(only_error(&report).kind(), ErrorKind::Capacity);
     assert_eq!(reason(&report, ConditionType::VM_RUNNING), "VMProvisionFailed");
     assert!(condition(&report, ConditionType::VM_RUNNING).message().contains("AllocationFailed"));
-    assert_eq!(node.outputs(&report).vm_state.as_deref(), Some("Failed"));
+    assert_eq!(node.outputs(&report).vm_state, Some(capz::ProvisioningState::FAILED));
     assert!(site.azure.contains(compute("disks", "node_OSDisk")));
     node
 }
@@ -112,7 +112,7 @@ async fn s28_a_vm_that_found_no_room_is_retried_slowly_and_comes_up_once_there_i
     assert!((2..=12).contains(&attempts), "{attempts} writes in an hour");
     site.host.settle(&node).await;
     let backing_off = site.host.apply(&node).await;
-    assert_eq!(node.outputs(&backing_off).vm_state.as_deref(), Some("Failed"));
+    assert_eq!(node.outputs(&backing_off).vm_state, Some(capz::ProvisioningState::FAILED));
     assert_eq!(count(&site, "PUT extensions"), 0);
 
     site.azure.set_room(1);

@@ -17,7 +17,7 @@ fn forbidden() -> ArmError {
 #[track_caller]
 fn reason_for_keeping<'a>(report: &'a Report, id: &ResourceId) -> &'a str {
     match report.get(id).map(|resource| resource.outcome()) {
-        Some(Outcome::Retained(reason)) => reason,
+        Some(Outcome::Retained { reason, .. }) => reason,
         _ => panic!("{id} was not retained:\n{report}"),
     }
 }

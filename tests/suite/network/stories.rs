@@ -160,7 +160,7 @@ impl Story for BroughtNetwork {
             }
             Edition::Edited => network["additionalAPIServerLBPorts"] = json!([{"name": "rke2", "port": 9345}]),
         }
-        let options = ClusterOptions::new().with_subnets_created_in_brought_vnet();
+        let options = ClusterOptions::new().extending_brought_vnet();
         Box::new(ClusterScope::with_options(owner(), &spec(json!({"networkSpec": network})), &options).unwrap())
     }
 

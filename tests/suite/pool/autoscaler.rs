@@ -9,7 +9,7 @@ use super::fixture::*;
 
 /// The autoscaler has taken it to 5, and the host's copy of the count is stale.
 async fn autoscaled(spec: MachinePoolSpec) -> Pool {
-    let mut pool = Pool::planned(Replicas::Autoscaled { initial: 2 }, spec).created().await;
+    let mut pool = Pool::planned(Replicas::autoscaled(2), spec).created().await;
     autoscale(&mut pool, 3);
     pool.created().await
 }

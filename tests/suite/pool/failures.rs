@@ -22,7 +22,7 @@ async fn s35_only_the_bad_instance_is_replaced() {
     for mode in MODES {
         let mut pool = ten_and_a_bad_one(mode).await;
         let serving = pool.names();
-        let report = pool.until(|pool, report| pool.outputs(report).provisioning_state == "Failed").await;
+        let report = pool.until(|pool, report| pool.outputs(report).provisioning_state.as_str() == "Failed").await;
         let outputs = pool.outputs(&report);
         let bad: Vec<_> = outputs.instances.iter().filter(|it| it.bootstrap == Some(Bootstrap::Failed)).collect();
         assert_eq!((outputs.replicas, outputs.ready_replicas, bad.len()), (11, 10, 1));
@@ -50,6 +50,16 @@ async fn s35_an_instance_that_recovers_by_itself_clears_the_condition() {
     pool.converge().await;
     assert_eq!(pool.host.writes(), ["PATCH virtualMachineScaleSets/workers"]);
     pool.assert_settled(11).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_that_never_joins_is_named_once_the_ready_timeout_has_passed() {
+    let mut pool = Pool::of(2, spec()).await;
+    pool.equip = |scope, nodes| with_nodes(scope, nodes).with_ready_timeout(5 * MINUTE);
+    (pool.nodes.get().join_time, pool.replicas) = (Duration::MAX, Replicas::Fixed(3));
+    let is_named = |report: &capz::Report| report.to_string().contains("over 300 s old and not ready");
+    assert!(!is_named(&pool.run_for(4 * MINUTE).await));
+    assert!(is_named(&pool.run_for(3 * MINUTE).await));
 }
 
 #[tokio::test(start_paused = true)]

@@ -134,7 +134,7 @@ impl Pool {
             release: 0,
             token: 0,
             equip: with_nodes,
-            autoscalers_count: if let Replicas::Autoscaled { initial } = replicas { initial } else { 0 },
+            autoscalers_count: if let Replicas::Autoscaled { initial, .. } = replicas { initial } else { 0 },
             may_skip_drain: false,
             most_instances: 0,
             fewest_ready: usize::MAX,

@@ -84,7 +84,7 @@ async fn one_instance_is_read_and_deleted_across_restarts_but_only_by_its_owner(
         while let Progress::Pending(pending) =
             host.reconciler.delete_resource(&first, &owner, &mut host.store).await.unwrap()
         {
-            tokio::time::sleep(pending.delay()).await;
+            tokio::time::sleep(pending.requeue_after()).await;
             host.restart();
         }
         assert_eq!((pool.deleted(), pool.names()), (names[..1].to_vec(), names[1..].to_vec()));

@@ -1,9 +1,14 @@
-//! The pools in CAPZ's own templates.
+//! The pools in CAPZ's own templates, and its schema.
 
-use capz::{Secret, manifest::Manifest, pool::WithoutDraining};
+use capz::{
+    Secret,
+    manifest::Manifest,
+    pool::{MachinePoolSpec, WithoutDraining},
+};
+use serde_json::json;
 
 use super::fixture::version_of;
-use crate::support::{Host, shared};
+use crate::support::{Host, documents, filled, shared};
 
 #[tokio::test(start_paused = true)]
 #[ignore = "reads ../shared"]
@@ -31,4 +36,15 @@ async fn the_pools_of_capzs_templates_converge_roll_and_delete() {
         let _ = network.destroy(cluster).await;
         assert_eq!(network.azure.ids(), [""; 0]);
     }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn every_field_of_the_schema_survives_a_round_trip() {
+    let crd = &documents(&shared("crds/azuremachinepools.yaml"))[0];
+    let mut fields = filled(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    // The schema leaves this one open.
+    fields["template"]["osDisk"]["osType"] = json!("Windows");
+    assert!(fields["strategy"]["rollingUpdate"]["deletePolicy"].is_string());
+    assert_eq!(json!(serde_json::from_value::<MachinePoolSpec>(fields.clone()).unwrap()), fields);
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::fixture::*;
 
 fn script(command: &str) -> Vec<Extension> {
-    let settings = Secret::new(json!({"commandToExecute": command}));
+    let settings = Secret::from_json(json!({"commandToExecute": command}));
     vec![Extension::new("CustomScript", "Microsoft.Azure.Extensions", "2.1").with_protected_settings(settings)]
 }
 
@@ -118,7 +118,7 @@ async fn s36_a_rotated_token_waits_for_the_next_scale_up_and_replaces_nobody() {
 
 #[tokio::test(start_paused = true)]
 async fn s36_an_autoscalers_instances_get_the_newest_token_until_the_model_limit_is_reported() {
-    let mut pool = Pool::planned(Replicas::Autoscaled { initial: 1 }, spec()).created().await;
+    let mut pool = Pool::planned(Replicas::autoscaled(1), spec()).created().await;
     for token in 1..=27 {
         pool.token = token;
         if token == 12 {
@@ -145,7 +145,7 @@ async fn s36_an_autoscalers_instances_get_the_newest_token_until_the_model_limit
 
 #[tokio::test(start_paused = true)]
 async fn an_instance_made_while_somebody_had_changed_the_image_is_replaced() {
-    let mut pool = Pool::planned(Replicas::Autoscaled { initial: 1 }, spec()).created().await;
+    let mut pool = Pool::planned(Replicas::autoscaled(1), spec()).created().await;
     let tamper = |body: &mut serde_json::Value| {
         let image = &mut body["properties"]["virtualMachineProfile"]["storageProfile"]["imageReference"];
         *image = json!({"communityGalleryImageId": "/CommunityGalleries/other/Images/other/Versions/9.9.9"});

@@ -57,7 +57,7 @@ fn disturb(pool: &mut Pool, rng: &mut Rng) {
 async fn roll(seed: u64) {
     let rng = &mut Rng::with_seed(seed);
     let size = rng.u32(1..7);
-    let replicas = if seed.is_multiple_of(4) { Replicas::Autoscaled { initial: size } } else { Replicas::Fixed(size) };
+    let replicas = if seed.is_multiple_of(4) { Replicas::autoscaled(size) } else { Replicas::Fixed(size) };
     let spec = spec().with_orchestration_mode(rng.choice(MODES).unwrap()).with_rolling_update(any_strategy(rng));
     let pool = Pool::planned(replicas, spec);
     pool.azure.set_boot(Boot::succeeds().after(Duration::from_secs(5)));

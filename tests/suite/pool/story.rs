@@ -28,7 +28,7 @@ impl Story for Workers {
 
     fn scope(&self, edition: Edition, _: &Simulator) -> Box<dyn Scope> {
         let script = Extension::new("CustomScript", "Microsoft.Azure.Extensions", "2.1")
-            .with_protected_settings(Secret::new(json!({"commandToExecute": SCRIPT})));
+            .with_protected_settings(Secret::from_json(json!({"commandToExecute": SCRIPT})));
         let mut spec = spec()
             .with_orchestration_mode(self.0)
             .with_tag("team", "blue")
@@ -90,4 +90,4 @@ impl Story for Workers {
 }
 
 join_shared_suite!(uniform, Workers(OrchestrationMode::Uniform, Replicas::Fixed(2)));
-join_shared_suite!(flexible_and_autoscaled, Workers(OrchestrationMode::Flexible, Replicas::Autoscaled { initial: 2 }));
+join_shared_suite!(flexible_and_autoscaled, Workers(OrchestrationMode::Flexible, Replicas::autoscaled(2)));

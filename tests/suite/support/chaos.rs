@@ -12,7 +12,7 @@ use fastrand::Rng;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Edition, Host, Story,
+    Edition, Host, Logs, Story,
     faulty_store::FaultyStore,
     story::{assert_clean, begin, resync},
 };
@@ -26,17 +26,27 @@ pub async fn run(story: &dyn Story) {
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
         let (mut host, theirs) = begin(story).await;
-        let azure = host.azure.clone();
+        let (azure, logs) = (host.azure.clone(), (!story.secrets().is_empty()).then(Logs::capture));
 
         storm(&mut host, story, Edition::First, Purpose::Apply, &mut rng).await;
         // Every third life is cut short, so that deletes also meet unfinished creates.
         let mut edition = Edition::First;
         if seed % 3 != 0 {
             host.converge(&*story.scope(edition, &azure)).await;
-            story.disturb(&azure);
             edition = Edition::Edited;
-            storm(&mut host, story, edition, Purpose::Apply, &mut rng).await;
+            // Without an etag, nothing can protect an edit that falls between our read and our write.
+            let delay = Duration::from_millis(if story.has_etags() { rng.u64(0..20_000) } else { 0 });
+            let other_writer = async {
+                if !delay.is_zero() {
+                    sleep(delay).await;
+                }
+                story.disturb(&azure);
+            };
+            tokio::join!(biased; other_writer, storm(&mut host, story, edition, Purpose::Apply, &mut rng));
             let scope = story.scope(edition, &azure);
+            host.converge(&*scope).await;
+            // Drift that came after a resource had settled waits for the next resync.
+            sleep(Duration::from_secs(600)).await;
             host.converge(&*scope).await;
             story.assert_edited(&azure);
             story.assert_repaired(&azure);
@@ -45,6 +55,8 @@ pub async fn run(story: &dyn Story) {
         storm(&mut host, story, edition, Purpose::Delete, &mut rng).await;
         host.destroy(&*story.scope(edition, &azure)).await;
         assert_clean(&host, &theirs, |id| story.stays(id), &format!("seed {seed}")).await;
+        let logged = logs.map(|logs| logs.text()).unwrap_or_default();
+        assert!(story.secrets().iter().all(|secret| !logged.is_empty() && !logged.contains(secret)), "{logged}");
     }
 }
 

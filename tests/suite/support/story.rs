@@ -26,6 +26,11 @@ pub trait Story: Sync {
     /// As another writer, spoils a field of ours and adds entries of its own beside ours.
     fn disturb(&self, azure: &Simulator);
 
+    /// Whether Azure gives an etag for all that [`disturb`](Self::disturb) adds to.
+    fn has_etags(&self) -> bool {
+        true
+    }
+
     /// Asserts that the spoilt field is repaired and the other writer's entries are still there.
     /// It is also called after the edit.
     fn assert_repaired(&self, azure: &Simulator);

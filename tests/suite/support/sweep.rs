@@ -33,11 +33,11 @@ pub async fn run(story: &dyn Story) {
     for (phase, (purpose, edition)) in PHASES.into_iter().enumerate() {
         let start = Checkpoint::of(&host);
         host = start.resume();
-        let scope = story.scope(edition, &host.azure);
+        let (scope, existing) = (story.scope(edition, &host.azure), Snapshot::of(&host.azure));
         host.finish(&*scope, purpose).await;
         assert!(!host.writes().is_empty(), "{purpose:?} of {edition:?} writes nothing, so the sweep shows nothing");
         let crashes = crash_points(&host);
-        let (expected, puts) = (story.end_state(&host.azure), repeated_puts(&host, None));
+        let (expected, puts) = (story.end_state(&host.azure), repeated_creates(&host, &existing, None));
         let doomed = would_delete(&host, &*scope).await;
 
         for crash in crashes.into_iter().step_by(stride) {
@@ -52,9 +52,7 @@ pub async fn run(story: &dyn Story) {
 
             story.end_state(&host.azure).assert_same(&expected, &when);
             assert_no_foreign_write(&host, &theirs, &when);
-            if phase == 0 {
-                assert_eq!(repeated_puts(&host, Some(&made)), puts, "{when}: a create was sent twice");
-            }
+            assert_eq!(repeated_creates(&host, &existing, Some(&made)), puts, "{when}: a create was sent twice");
             match purpose {
                 Purpose::Delete => assert_clean(&host, &theirs, |id| story.stays(id), &when).await,
                 _ => assert_eq!(would_delete(&host, &*scope).await, doomed, "{when}: a later delete would differ"),
@@ -133,11 +131,12 @@ fn forever() -> Until {
     Until::done(Duration::from_secs(6 * 3600))
 }
 
-/// The resources that took more than one PUT. One that got no answer may have been refused, so it
-/// counts only if its resource had been `made` by the time of the crash.
-fn repeated_puts(host: &Host, made: Option<&Snapshot>) -> BTreeSet<String> {
+/// The resources, other than the `existing` ones, that took more than one PUT. One that got no answer
+/// may have been refused, so it counts only if its resource had been `made` by the time of the crash.
+fn repeated_creates(host: &Host, existing: &Snapshot, made: Option<&Snapshot>) -> BTreeSet<String> {
     let mut seen = BTreeSet::new();
-    let puts = host.azure.writes().into_iter().filter(|write| write.method == Method::Put);
+    let puts =
+        host.azure.writes().into_iter().filter(|write| write.method == Method::Put && !existing.contains(&write.id));
     let effective =
         puts.filter(|put| put.status.map_or(made.is_some_and(|made| made.contains(&put.id)), |status| status < 300));
     effective.map(|put| put.id.to_lowercase()).filter(|id| !seen.insert(id.clone())).collect()

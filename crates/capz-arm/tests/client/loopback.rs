@@ -56,7 +56,7 @@ impl Mock {
     }
 
     fn trusting(&self, other: &Self) -> ArmClient {
-        self.builder().root_certificate(format!("{}{}", self.certificate, other.certificate)).build().unwrap()
+        self.builder().with_root_certificate(format!("{}{}", self.certificate, other.certificate)).build().unwrap()
     }
 
     fn heard(&self) -> Vec<String> {
@@ -71,13 +71,13 @@ fn response(status: u16, headers: &str, body: &str) -> String {
 #[tokio::test]
 async fn a_server_is_trusted_only_with_its_root_certificate() {
     let (arm, stranger) = (Mock::start(response(200, "", "{}")).await, Mock::start(String::new()).await);
-    let distrustful = arm.builder().root_certificate(stranger.certificate.as_str()).build().unwrap();
+    let distrustful = arm.builder().with_root_certificate(stranger.certificate.as_str()).build().unwrap();
     let error = distrustful.get(&target(VM)).await.unwrap_err();
     assert!(error.message().contains("certificate"), "{error}");
 
     assert!(arm.trusting(&arm).get(&target(VM)).await.unwrap().is_some());
     assert_eq!(arm.heard().iter().map(|head| head.contains(TOKEN)).collect::<Vec<_>>(), [false, true]);
-    assert_eq!(arm.builder().root_certificate("not PEM").build().unwrap_err().kind(), ErrorKind::InvalidSpec);
+    assert_eq!(arm.builder().with_root_certificate("not PEM").build().unwrap_err().kind(), ErrorKind::InvalidSpec);
 }
 
 #[tokio::test]
@@ -105,10 +105,10 @@ async fn another_origin_is_never_contacted() {
 async fn a_dropped_connection_is_not_retried_and_its_error_holds_no_signature() {
     for answer in [String::new(), response(200, "", r#"{"status":"Succeeded"}"#).replace("eded\"}", "")] {
         let arm = Mock::start(answer).await;
-        let operation = Operation::new(format!("async {}/status?sig=signature", arm.origin));
+        let operation = Operation::new(format!("async {}/status?sig=marker-sig", arm.origin));
         let error = arm.trusting(&arm).poll(&operation).await.unwrap_err();
         assert_eq!((error.kind(), arm.heard().len()), (ErrorKind::Unavailable, 1));
-        assert!(!format!("{error:?}").contains("signature"));
+        assert!(!format!("{error:?}").contains("marker-sig"), "{error:?}");
     }
 }
 

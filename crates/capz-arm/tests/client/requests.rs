@@ -29,7 +29,7 @@ fn the_cloud_id_is_the_normalised_origin() {
         (Cloud::from_metadata("https://127.0.0.1:8443/").unwrap(), "AzureCustomCloud", "https://127.0.0.1:8443"),
     ] {
         let builder = capz_arm::ArmClient::builder(cloud, std::sync::Arc::new(FixedToken));
-        let client = builder.transport(Server::scripted([])).build().unwrap();
+        let client = builder.with_transport(Server::scripted([])).build().unwrap();
         assert_eq!((client.cloud().name(), client.cloud_id().as_str()), (name, expected));
     }
 }
@@ -41,9 +41,11 @@ fn bad_options_fail_at_construction() {
         assert!(error.kind() == ErrorKind::InvalidSpec && !error.to_string().contains("hunter2"), "{endpoint}");
     }
     let builder = || Server::scripted([]).builder();
-    for builder in
-        [builder().deadline(secs(0)), builder().deadline(secs(u64::MAX)), builder().api_version("disks", "1")]
-    {
+    for builder in [
+        builder().with_request_timeout(secs(0)),
+        builder().with_request_timeout(secs(u64::MAX)),
+        builder().with_api_version("disks", "1"),
+    ] {
         assert_eq!(builder.build().unwrap_err().kind(), ErrorKind::InvalidSpec);
     }
 }
@@ -57,10 +59,12 @@ async fn a_request_carries_its_token_body_precondition_and_a_correlation_id_of_i
     client.begin_create_or_update(&put(VM).with_precondition(Precondition::Absent)).await.unwrap();
     client.begin_delete(&DeleteRequest::new(target(VM)).with_precondition(etag)).await.unwrap();
     client.begin_action(&ActionRequest::new(target(VM), "start")).await.unwrap();
+    client.begin_action(&ActionRequest::new(target(VM), "run").with_body(json!({"b": 2}))).await.unwrap();
 
-    let [patch, put, delete, post] = &server.requests()[..] else { panic!() };
+    let [patch, put, delete, post, run] = &server.requests()[..] else { panic!() };
     assert_eq!([patch, put, delete, post].map(|r| r.method().as_str()), ["PATCH", "PUT", "DELETE", "POST"]);
     assert_eq!(azure_core::Bytes::from(patch.body()), r#"{"a":1}"#);
+    assert_eq!(azure_core::Bytes::from(run.body()), r#"{"b":2}"#);
     assert_eq!(header(patch, "authorization").unwrap(), format!("Bearer {TOKEN}"));
     assert_eq!([patch, delete].map(|r| header(r, "if-match").unwrap()), ["W/\"1\""; 2]);
     assert_eq!((header(put, "if-none-match").unwrap(), header(put, "if-match")), ("*".into(), None));
@@ -92,9 +96,9 @@ async fn an_action_or_a_collection_cannot_escape_its_resource() {
 #[tokio::test]
 async fn s46_an_api_version_override_reaches_every_request_about_its_type() {
     let server = Server::new(|_| page(&[], Value::Null));
-    let builder = server.builder().api_version("microsoft.network/VIRTUALNETWORKS", "vnets");
-    let builder = builder.api_version("Microsoft.Network/virtualNetworks/subnets", "subnets");
-    let client = builder.api_version("Microsoft.Resources/resources", "all").build().unwrap();
+    let builder = server.builder().with_api_version("microsoft.network/VIRTUALNETWORKS", "vnets");
+    let builder = builder.with_api_version("Microsoft.Network/virtualNetworks/subnets", "subnets");
+    let client = builder.with_api_version("Microsoft.Resources/resources", "all").build().unwrap();
     client.get(&target(VNET)).await.unwrap();
     client.begin_create_or_update(&put(VNET)).await.unwrap();
     client.begin_delete(&DeleteRequest::new(target(VNET))).await.unwrap();

@@ -60,7 +60,7 @@ fn with_file(path: &Path) -> Credential {
 }
 
 pub(crate) fn client(server: &Arc<Server>, credential: impl Into<Credential>) -> ArmClient {
-    ArmClient::builder(Cloud::custom(ARM).unwrap(), credential).transport(server.clone()).build().unwrap()
+    ArmClient::builder(Cloud::custom(ARM).unwrap(), credential).with_transport(server.clone()).build().unwrap()
 }
 
 #[derive(Debug, Default)]
@@ -236,7 +236,7 @@ async fn s46_each_credential_keeps_to_the_hosts_of_its_cloud() {
         let by_cli = Credential::azure_cli().with_executor(cli.clone());
         for (credential, sign_ins) in [(with_secret(), 1), (with_file(file.path()), 1), (by_cli, 0)] {
             let server = Server::new(any_cloud);
-            let builder = ArmClient::builder(cloud.clone(), credential).transport(server.clone());
+            let builder = ArmClient::builder(cloud.clone(), credential).with_transport(server.clone());
             create_poll_and_list(&builder.build().unwrap()).await;
 
             let (to_authority, to_arm): (Vec<_>, Vec<_>) = server.requests().into_iter().partition(is_sign_in);
@@ -254,6 +254,6 @@ async fn s46_each_credential_keeps_to_the_hosts_of_its_cloud() {
 async fn a_secret_is_never_sent_to_an_authority_without_tls() {
     let login = json!({"loginEndpoint": "http://login.test", "audiences": [ARM]});
     let server = Server::scripted([Reply::json(200, json!({"authentication": login}))]);
-    let client = ArmClient::builder(Cloud::from_metadata(ARM).unwrap(), with_secret()).transport(server).build();
+    let client = ArmClient::builder(Cloud::from_metadata(ARM).unwrap(), with_secret()).with_transport(server).build();
     assert_eq!(client.unwrap().get(&target(VM)).await.unwrap_err().kind(), ErrorKind::InvalidResponse);
 }

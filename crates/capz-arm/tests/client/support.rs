@@ -108,7 +108,7 @@ impl Server {
     }
 
     pub(crate) fn builder(self: &Arc<Self>) -> ArmClientBuilder {
-        ArmClient::builder(Cloud::custom(ARM).unwrap(), Arc::new(FixedToken)).transport(self.clone())
+        ArmClient::builder(Cloud::custom(ARM).unwrap(), Arc::new(FixedToken)).with_transport(self.clone())
     }
 
     pub(crate) fn client(self: &Arc<Self>) -> ArmClient {

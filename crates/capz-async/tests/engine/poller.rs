@@ -124,16 +124,16 @@ fn succeeded(token: &'static str) -> Call {
 }
 
 fn failed(token: &'static str, code: &str) -> Call {
-    Poll(token, Ok(Polled::Failed(ArmError::operation().with_code(code).into())))
+    Poll(token, Ok(Polled::Failed(Refusal::operation().with_code(code).into())))
 }
 
 fn throttled<T>(seconds: u64) -> Result<T> {
-    Err(ArmError::response(429).with_retry_after(Duration::from_secs(seconds)).into())
+    Err(Refusal::response(429).with_retry_after(Duration::from_secs(seconds)).into())
 }
 
 fn delay<T: std::fmt::Debug>(step: Result<Progress<T>>) -> u64 {
     match step {
-        Ok(Progress::Pending(pending)) => pending.delay().as_secs(),
+        Ok(Progress::Pending(pending)) => pending.requeue_after().as_secs(),
         other => panic!("not pending: {other:?}"),
     }
 }
@@ -160,7 +160,7 @@ async fn an_operation_is_resumed_and_polled_only_when_due() {
 async fn a_failed_poll_keeps_the_operation() {
     let mut script = Script::creating().await;
     for status in [401, 403, 500, 503] {
-        let wait = delay(script.apply([Poll("create", Err(ArmError::response(status).into()))]).await);
+        let wait = delay(script.apply([Poll("create", Err(Refusal::response(status).into()))]).await);
         script.wait(wait + 1);
     }
     assert_eq!(delay(script.apply([Poll("create", throttled(303))]).await), 303);
@@ -204,7 +204,7 @@ async fn resetting_the_backoff_retries_a_refusal_at_once_but_not_a_throttle() {
         script.store.save(&state).await.unwrap();
     }
     let mut script = Script::new();
-    script.apply([Get(Ok(None)), Put(Err(ArmError::response(400).into()))]).await.unwrap_err();
+    script.apply([Get(Ok(None)), Put(Err(Refusal::response(400).into()))]).await.unwrap_err();
     reset(&mut script).await;
     assert_eq!(delay(script.apply([Get(Ok(None)), Put(throttled(50))]).await), 50);
     reset(&mut script).await;
@@ -229,7 +229,7 @@ async fn a_create_whose_answer_was_lost_is_not_sent_again_until_reads_can_be_tru
 
 #[tokio::test]
 async fn only_not_found_means_absent() {
-    let error = Script::new().apply([Get(Err(ArmError::response(403).into()))]).await.unwrap_err();
+    let error = Script::new().apply([Get(Err(Refusal::response(403).into()))]).await.unwrap_err();
     assert_eq!((error.kind(), error.resource().map(ResourceId::name)), (ErrorKind::Forbidden, Some("t")));
 }
 

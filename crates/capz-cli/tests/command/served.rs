@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, time::Duration};
 
 use capz_sim::{ArmError, Server, Simulator, When};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -71,6 +71,23 @@ fn nothing_is_written_without_a_yes() {
     azure.clear_log();
     answer("delete", "no\n", 1).says("- resourceGroups/harbour: delete");
     assert!(azure.writes().is_empty() && !azure.ids().is_empty());
+}
+
+#[test]
+fn several_clusters_are_checked_against_shared_listings() {
+    let (project, azure) = served("network.yaml");
+    let spec = json!({"subscriptionID": SUBSCRIPTION.rsplit('/').next(), "location": "westeurope"});
+    let cluster = |n| {
+        let kind = r#""apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "AzureCluster""#;
+        format!(r#"{{{kind}, "metadata": {{"name": "fleet-{n}"}}, "spec": {spec}}}"#)
+    };
+    project.write("fleet.yaml", Vec::from_iter((0..4).map(cluster)).join("\n---\n"));
+    project.run("apply --yes -f fleet.yaml", 0);
+    azure.clear_log();
+    project.run("apply --yes -f fleet.yaml", 0);
+    // Five clusters would take nine reads each.
+    let reads = azure.requests().iter().filter(|request| request.id.starts_with("/subscriptions/")).count();
+    assert!(reads < 20 && azure.writes().is_empty(), "{:#?}", azure.requests());
 }
 
 #[test]

@@ -26,6 +26,7 @@ async fn every_recording_ends_as_it_did_in_azure() {
     let folder = root.join(env::var_os("CAPZ_RECORDINGS").unwrap_or("../shared/recordings".into()));
     let files = json_files(&folder);
     let (mut stories, mut calls, mut through_engine, mut unseen, mut faults) = (0, 0, 0, 0, Vec::new());
+    let mut unclassified = 0;
 
     for file in &files {
         let name = file.strip_prefix(&folder).unwrap().display();
@@ -48,6 +49,7 @@ async fn every_recording_ends_as_it_did_in_azure() {
             if let Ending::Refused(fault) | Ending::Failed(fault) = &episode.ending
                 && fault.kind.is_none()
             {
+                unclassified += 1;
                 println!("no class is known for {:?} in {call}", fault.code);
             }
             faults.extend(replay.through_client().await.err().map(|fault| format!("{call}: client: {fault}")));
@@ -68,4 +70,8 @@ async fn every_recording_ends_as_it_did_in_azure() {
     println!("{unseen} operations outlast their recording, and were still being polled at its end");
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
     assert!(stories > 0, "no recording in {}", folder.display());
+    // Further recordings may hold what the client never sends. The usual ones must all replay.
+    if env::var_os("CAPZ_RECORDINGS").is_none() {
+        assert_eq!((stories, unclassified), (files.len(), 0));
+    }
 }

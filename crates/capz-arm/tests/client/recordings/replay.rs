@@ -103,7 +103,7 @@ impl<'a> Replay<'a> {
         let played = tape.clone();
         let server = Server::new(move |request| played.lock().unwrap().answer(request));
         let cloud = Cloud::custom(self.url.origin().ascii_serialization()).unwrap();
-        (ArmClient::builder(cloud, Arc::new(FixedToken)).transport(server).build().unwrap(), tape)
+        (ArmClient::builder(cloud, Arc::new(FixedToken)).with_transport(server).build().unwrap(), tape)
     }
 
     pub(super) async fn through_client(&self) -> Verdict {
@@ -234,7 +234,7 @@ impl<'a> Replay<'a> {
                 Ok(Progress::Pending(pending)) => match pending.cause().filter(|_| !is_polling) {
                     Some(error) => self.ending_of(error),
                     None => {
-                        sleep(pending.delay()).await;
+                        sleep(pending.requeue_after()).await;
                         continue;
                     }
                 },

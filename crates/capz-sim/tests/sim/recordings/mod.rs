@@ -131,8 +131,9 @@ async fn send(azure: &Azure, story: &Story, exchange: &Exchange) -> Answer {
 }
 
 fn stories() -> Vec<(String, Story)> {
-    let default = || concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/recordings").into();
-    let folder: PathBuf = env::var_os("CAPZ_RECORDINGS").map_or_else(default, Into::into);
+    // A relative folder is taken from the repository's root, since cargo runs a test in its crate's.
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let folder = root.join(env::var_os("CAPZ_RECORDINGS").unwrap_or("../shared/recordings".into()));
     let (mut pending, mut stories) = (vec![folder], Vec::new());
     while let Some(path) = pending.pop() {
         if path.is_dir() {
