@@ -97,6 +97,25 @@ async fn s39_deleting_the_cluster_is_never_held_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lagging_404_does_not_leak_a_system_pool_that_came_with_its_cluster() {
+    for is_recorded in [true, false] {
+        let mut host = Host::new();
+        let azure = host.azure.clone();
+        let is_ready = |report: &Report| report.get(&pool_id("a")).is_some_and(|pool| pool.outcome().is_done());
+        let is_far_enough = |report: &Report| if is_recorded { is_ready(report) } else { azure.contains(cluster_id()) };
+        host.apply_until(&scope(&cluster()), is_far_enough).await;
+
+        let swapped = scope(&cluster().without_pool("a").with_pool(system("b")));
+        let lag = azure.inject(When::get().id(pool_id("a")), ArmError::new(404, "NotFound"));
+        host.apply_until(&swapped, |_| lag.hits() > 0).await;
+        lag.lift();
+        host.converge(&swapped).await;
+        host.converge(&swapped).await;
+        assert_eq!(held_pools(&azure), ["b:System"], "recorded: {is_recorded}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_system_pool_that_left_the_spec_during_the_create_is_still_pruned() {
     let mut host = Host::new();
     let azure = host.azure.clone();

@@ -22,7 +22,7 @@ pub(crate) struct Record {
     /// Azure has shown the resource, or said that it made it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) existed: bool,
-    /// Reads may lag for a while after this.
+    /// When it was made, or else first seen. Reads may lag for a while after this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) created_at: Option<Timestamp>,
     /// When a read first gave an answer that may only be lag: a 404, or a container not yet empty.

@@ -139,7 +139,7 @@ impl AksScope {
             if self.layout.pools.iter().any(|pool| pool.id() == descriptor.id()) {
                 seeds.insert(name);
             } else if !recorded.contains(descriptor.id())
-                && (!nodes::is_quiet(survey) || survey.get(descriptor.target()).await?.is_some())
+                && (!nodes::is_quiet(survey) || self.may_hold_pool(survey, &name).await?)
             {
                 seeds.insert(name);
                 strays.push(descriptor.id().clone());
@@ -148,6 +148,12 @@ impl AksScope {
         }
         graph.remember(SEEDS_MEMO, &seeds)?;
         Ok(strays)
+    }
+
+    /// A new pool's own read may lag, but every body that its cluster has had since the create lists it.
+    async fn may_hold_pool(&self, survey: &Survey<'_>, name: &str) -> Result<bool> {
+        let cluster = survey.get(self.layout.cluster.target()).await?;
+        Ok(cluster.is_none_or(|it| it.items("properties.agentPoolProfiles").iter().any(|pool| pool["name"] == name)))
     }
 
     async fn leave_pools_alone(&self, survey: &Survey<'_>, graph: &mut Graph) -> Result<()> {

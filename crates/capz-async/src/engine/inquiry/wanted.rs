@@ -123,7 +123,8 @@ impl Inquiry<'_> {
 
     async fn decide_present(&mut self, spec: Option<&dyn ResourceSpec>, resource: &Resource) -> Flow<Order> {
         let claim = self.judge(resource).await?;
-        if self.record.is_being_created() && !self.record.existed {
+        // It may be new even if we sent no create for it, as are the pools that come with a cluster.
+        if claim == Claim::Ours && !self.record.existed {
             self.record.created_at = Some(self.now());
         }
         (self.record.claim, self.record.existed, self.record.doubted_since) = (Some(claim), true, None);
