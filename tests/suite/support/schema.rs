@@ -25,6 +25,7 @@ pub fn filled(schema: &Value) -> Value {
         (Some("array"), _) => json!([filled(&schema["items"])]),
         (Some("integer"), _) => json!(7),
         (Some("boolean"), _) => json!(true),
+        _ if schema["x-kubernetes-int-or-string"] == true && schema["pattern"].is_null() => json!("25%"),
         _ => json!("text"),
     }
 }
