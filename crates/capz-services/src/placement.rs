@@ -89,6 +89,7 @@ impl Placement {
     }
 
     /// The object `fields` with `location`, `tags` and `extendedLocation` added.
+    #[cfg(feature = "network")]
     pub(crate) fn body(&self, fields: Value) -> Value {
         // Null rather than absent, so that leaving an edge zone is refused instead of ignored.
         let edge_zone = self.edge_zone().map(|name| json!({"name": name, "type": "EdgeZone"}));
@@ -97,7 +98,7 @@ impl Placement {
         body
     }
 
-    /// Like [`body`](Self::body), for a kind that edge zones do not offer.
+    /// The object `fields` with `location` and `tags` added, for a kind that edge zones do not offer.
     pub(crate) fn regional_body(&self, mut fields: Value) -> Value {
         fields["location"] = json!(self.location());
         fields["tags"] = self.tags.iter().map(|(key, value)| (&**key, &**value)).collect();
