@@ -7,6 +7,7 @@ mod failures;
 mod fixture;
 mod lifecycle;
 mod neighbours;
+mod read_quota;
 mod reference;
 mod shapes;
 mod story;

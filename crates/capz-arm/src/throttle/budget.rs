@@ -30,7 +30,7 @@ const REQUESTS_PER_TURN: u32 = 32;
 const COST_MEMORY: f64 = 0.97;
 /// About two bursts.
 const RESERVE: f64 = 16.0;
-/// A smaller quota is one resource's, which has one user and so needs no reserve.
+/// A smaller quota is one resource's. It has one user, so it saves up in a pause and needs no reserve.
 const SMALLEST_SHARED: f64 = 100.0;
 const ROUNDING: f64 = 1e-6;
 
@@ -157,6 +157,9 @@ impl Budget {
 
     /// Gives the request a place in the queue, or reminds it of the one it has. Returns the wait.
     pub(super) fn enqueue(&mut self, demand: &Demand, now: Instant) -> Duration {
+        if self.limit.resumes_with > 0.0 && !self.is_paused(now) {
+            self.pause(Duration::ZERO, now);
+        }
         let held = self.tickets.get(&demand.request);
         if let Some(ticket) = held.filter(|ticket| ticket.due > now && ticket.due >= self.as_of) {
             return ticket.due - now;
@@ -199,9 +202,9 @@ impl Budget {
         self.capacity = self.capacity.max(remaining + 1.0);
     }
 
-    /// Stops everyone for `length`. Little is saved up meanwhile, so that they resume one by one.
+    /// Stops everyone for `length` at least. Little is saved up meanwhile, so that they resume one by one.
     pub(super) fn pause(&mut self, length: Duration, now: Instant) {
-        self.as_of = self.as_of.max(now + length);
+        self.as_of = self.as_of.max(now + length.max(self.time_for(self.limit.resumes_with)));
         self.level = ((self.as_of - now).as_secs_f64() * self.per_second).min(self.working_level());
     }
 
@@ -217,7 +220,7 @@ impl Budget {
 
     /// Where the queue aims to keep the level: above what a ticket needs, below what a newcomer does.
     fn working_level(&self) -> f64 {
-        1.0 + 2.0 * self.reserve
+        (1.0 + 2.0 * self.reserve).max(self.limit.resumes_with)
     }
 
     fn refill(&mut self, now: Instant) {

@@ -15,11 +15,13 @@ pub(super) struct Limit {
     pub(super) name: &'static str,
     pub(super) capacity: f64,
     pub(super) per_second: f64,
+    /// How many tokens to save up, once it is spent, before anyone goes again.
+    pub(super) resumes_with: f64,
 }
 
 impl Limit {
     const fn per_minute(name: &'static str, capacity: u32, refill: u32) -> Self {
-        Self { name, capacity: capacity as f64, per_second: refill as f64 / 60.0 }
+        Self { name, capacity: capacity as f64, per_second: refill as f64 / 60.0, resumes_with: 0.0 }
     }
 }
 
@@ -44,7 +46,9 @@ const INSTANCE_READS: Limit = Limit::per_minute("instance reads", 6000, 2000);
 const INSTANCE_WRITES: Limit = Limit::per_minute("instance writes", 1500, 500);
 const INSTANCE_DELETES: Limit = Limit::per_minute("instance deletes", 1500, 500);
 
-const ONE_RESOURCE_READS: Limit = Limit::per_minute("reads of this resource", 36, 12);
+/// A pass reads a VM and then its extensions, and would spend a lone token on the VM every time. It gets
+/// more than the 16 reads that the engine is willing to repeat, so each visit makes progress.
+const ONE_RESOURCE_READS: Limit = Limit { resumes_with: 18.0, ..Limit::per_minute("reads of this resource", 36, 12) };
 const ONE_RESOURCE_CHANGES: Limit = Limit::per_minute("changes to this resource", 12, 4);
 
 /// ARM's three kinds of call.
@@ -121,12 +125,21 @@ impl Demand {
             group: segments.get(3).filter(|_| segments.get(2) == Some(&"resourcegroups")).map(hash),
             arm: presumed(arm_limit),
             provider: documented.map_or_else(|| learnt(provider_limit, namespace), presumed),
-            resource: (namespace == "microsoft.compute").then(|| learnt(resource_limit, &path)),
+            resource: (namespace == "microsoft.compute")
+                .then(|| learnt(resource_limit, &charged_resource(&segments).join("/"))),
         }
     }
 
     pub(super) fn quotas(&self) -> [Option<Quota>; 3] {
         [Some(self.arm), Some(self.provider), self.resource]
+    }
+}
+
+/// An extension draws on the quota of what it extends.
+fn charged_resource<'a>(segments: &'a [&'a str]) -> &'a [&'a str] {
+    match segments {
+        [extended @ .., "extensions", _] => extended,
+        _ => segments,
     }
 }
 

@@ -83,7 +83,7 @@ impl Throttle {
             Some((quota, claim?))
         });
         if let Some((wait, quota)) = longest_wait {
-            let message = format!("waiting for the subscription's quota of {quota}");
+            let message = format!("waiting for Azure's quota of {quota}");
             return Err(Error::new(ErrorKind::Throttled, message).with_requeue_after(wait));
         }
         let receipts =
