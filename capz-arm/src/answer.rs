@@ -74,26 +74,37 @@ impl Answer {
 
     /// About the most memory that the body can take once it is parsed. Even a small object takes a whole node of a tree.
     pub(crate) fn parsed_size(&self) -> usize {
-        const OBJECT_BYTES: usize = 640;
         const VALUE_BYTES: usize = 128;
-        let count = |sign| self.body.as_ref().map_or(0, |body| body.iter().filter(|byte| **byte == sign).count());
-        count(b'{').saturating_mul(OBJECT_BYTES).saturating_add((count(b',') + count(b'[')).saturating_mul(VALUE_BYTES))
+        const VALUES_IN_A_NODE: u8 = 5;
+        let values = |byte: &u8| u8::from(*byte == b'{') * VALUES_IN_A_NODE + u8::from(matches!(byte, b',' | b'['));
+        // A sum that fits a byte lets the compiler count many at a time.
+        let chunks = self.body.iter().flat_map(|body| body.chunks(32));
+        let count: usize = chunks.map(|chunk| usize::from(chunk.iter().map(values).sum::<u8>())).sum();
+        count.saturating_mul(VALUE_BYTES)
     }
 
     /// The body, which is `Null` if it was empty.
     pub(crate) fn json(&self) -> Result<Value> {
+        match self.json_text()? {
+            [] => Ok(Value::Null),
+            text => serde_json::from_slice(text).map_err(|cause| self.not_json(&cause)),
+        }
+    }
+
+    /// The body, if it is safe to parse.
+    pub(crate) fn json_text(&self) -> Result<&[u8]> {
         let body = self.body.as_ref().map_err(Error::clone)?;
         if self.parsed_size() > GROWTH_ALLOWANCE_BYTES + MAX_GROWTH * body.len() {
             return Err(
                 self.invalid(&format!("has so many values that it would take over {MAX_GROWTH} times its size"))
             );
         }
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
-        if body.is_empty() {
-            return Ok(Value::Null);
-        }
-        // A syntax error gives a position and quotes nothing.
-        serde_json::from_slice(body).map_err(|cause| self.invalid(&format!("is not JSON: {cause}")))
+        Ok(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii())
+    }
+
+    /// A syntax error gives a position and quotes nothing.
+    pub(crate) fn not_json(&self, cause: &serde_json::Error) -> Error {
+        self.invalid(&format!("is not JSON: {cause}"))
     }
 
     pub(crate) fn invalid(&self, why: &str) -> Error {
@@ -127,19 +138,16 @@ pub(crate) fn seconds(count: f64) -> Option<Duration> {
 }
 
 async fn read_body(mut stream: AsyncResponseBody) -> Result<Bytes> {
-    let (mut chunks, mut length) = (Vec::new(), 0);
+    let mut body = Vec::new();
     while let Some(chunk) = stream.try_next().await.map_err(|cause| broken("the answer was cut short", cause))? {
-        length += chunk.len();
-        if length > MAX_BODY_BYTES {
+        if body.len() + chunk.len() > MAX_BODY_BYTES {
             let message = format!("the answer is larger than {} MiB", MAX_BODY_BYTES >> 20);
             return Err(Error::new(ErrorKind::InvalidResponse, message));
         }
-        chunks.push(chunk);
+        // Copied at once, since each chunk that is kept holds on to a whole read buffer of the connection's.
+        body.extend_from_slice(&chunk);
     }
-    Ok(match chunks.as_slice() {
-        [whole] => whole.clone(),
-        parts => parts.concat().into(),
-    })
+    Ok(body.into())
 }
 
 fn broken(what: &str, cause: azure_core::Error) -> Error {

@@ -55,7 +55,8 @@ impl Shared {
 
     pub(crate) async fn list(&self, query: &Query) -> Result<Vec<Resource>> {
         let mut resources = Vec::new();
-        paging::list(&self.connection, query, &mut |resource| resources.push(resource)).await.map(|()| resources)
+        paging::list(&self.connection, query, &mut |body, _| resources.push(Resource::new(body))).await?;
+        Ok(resources)
     }
 }
 
@@ -108,7 +109,7 @@ impl fmt::Debug for ArmClient {
 impl Getter for ArmClient {
     async fn get(&self, target: &Target) -> Result<Option<Resource>> {
         let read = self.0.get(target).await?;
-        self.0.shared_listings.iter().for_each(|listings| listings.supersede(target.id()));
+        self.0.shared_listings.iter().for_each(|listings| listings.supersede(target, read.as_ref()));
         Ok(read)
     }
 

@@ -24,6 +24,7 @@ mod endpoint;
 mod extras;
 mod listings;
 mod operation;
+mod page;
 mod paging;
 mod providers;
 mod refusal;

@@ -4,12 +4,12 @@
 
 use std::collections::HashSet;
 
-use capz_async::{Error, ErrorKind, Query, Resource, Result};
-use serde_json::Value;
+use capz_async::{Error, ErrorKind, Query, Result};
+use serde::de::DeserializeOwned;
 
 use crate::{
-    answer::Answer,
     connection::{Call, Connection},
+    page,
     refusal::is_absent,
 };
 
@@ -17,11 +17,11 @@ const MAX_PAGES: usize = 1000;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 const MAX_PARSED_BYTES: usize = 512 << 20;
 
-/// Visits all of the collection or ends in an error: a short list could pass for an empty group.
-pub(crate) async fn list(
+/// Visits each item, with its text. It visits all or ends in an error: a short list could pass for an empty group.
+pub(crate) async fn list<T: DeserializeOwned>(
     connection: &Connection,
     query: &Query,
-    visit: &mut (dyn FnMut(Resource) + Send),
+    visit: &mut (dyn FnMut(T, &[u8]) + Send),
 ) -> Result<()> {
     let invalid =
         |why: &str| Error::new(ErrorKind::InvalidResponse, format!("the list of {} {why}", query.collection()));
@@ -32,8 +32,7 @@ pub(crate) async fn list(
         if parsed > MAX_PARSED_BYTES {
             return Err(invalid(&format!("would take over {} MiB of memory", MAX_PARSED_BYTES >> 20)));
         }
-        let (items, next_link) = read_page(&answer)?;
-        items.into_iter().filter(|item| !item.is_null()).map(Resource::new).for_each(&mut *visit);
+        let next_link = page::read(&answer, visit)?;
         bytes += answer.body_len();
         drop(answer);
         let Some(next_link) = next_link else { return Ok(()) };
@@ -53,25 +52,5 @@ pub(crate) async fn list(
             }
             answer => answer?,
         };
-    }
-}
-
-fn read_page(answer: &Answer) -> Result<(Vec<Value>, Option<String>)> {
-    let not_a_list = || answer.invalid("is not a list");
-    let mut page = match answer.json()? {
-        Value::Array(items) => return Ok((items, None)),
-        Value::Object(page) => page,
-        _ => return Err(not_a_list()),
-    };
-    // AKS has its Kubernetes versions under `values`.
-    let items = match page.remove("value").or_else(|| page.remove("values")) {
-        Some(Value::Array(items)) => items,
-        Some(Value::Null) => Vec::new(),
-        _ => return Err(not_a_list()),
-    };
-    match page.remove("nextLink") {
-        Some(Value::String(link)) => Ok((items, Some(link).filter(|link| !link.is_empty()))),
-        Some(Value::Null) | None => Ok((items, None)),
-        Some(_) => Err(answer.invalid("has a nextLink that is not a URL")),
     }
 }

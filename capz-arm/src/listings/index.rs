@@ -4,6 +4,13 @@ use std::{collections::HashMap, hash::BuildHasher};
 
 use capz_async::{Resource, ResourceId};
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+use serde::Deserialize;
+
+/// All that is read of a body until somebody asks for it.
+#[derive(Deserialize)]
+pub(super) struct Named {
+    id: Option<String>,
+}
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -14,12 +21,12 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub(super) fn insert(&mut self, resource: &Resource) {
-        let (Some(id), Ok(json)) = (resource.text("id"), serde_json::to_vec(resource.json())) else { return };
+    pub(super) fn insert(&mut self, named: &Named, json: &[u8]) {
+        let Some(id) = &named.id else { return };
         if self.dictionary.is_empty() {
-            self.dictionary.clone_from(&json);
+            self.dictionary = json.to_vec();
         }
-        let body = compress_prepend_size_with_dict(&json, &self.dictionary);
+        let body = compress_prepend_size_with_dict(json, &self.dictionary);
         // Copied, since shrinking the buffer in place would leave a hole beside every entry.
         self.bodies.insert(self.hash(&id.to_lowercase()), body.as_slice().into());
     }
@@ -31,7 +38,7 @@ impl Index {
     pub(super) fn get(&self, id: &ResourceId) -> Option<Resource> {
         let key = id.as_str().to_lowercase();
         let json = decompress_size_prepended_with_dict(self.bodies.get(&self.hash(&key))?, &self.dictionary).ok()?;
-        let resource = Resource::new(serde_json::from_slice(&json).ok()?);
+        let resource = Resource::new(serde_json::from_str(str::from_utf8(&json).ok()?).ok()?);
         // Two IDs may have one hash.
         (resource.text("id")?.to_lowercase() == key).then_some(resource)
     }
@@ -53,7 +60,7 @@ mod tests {
         // The first is larger than the window that a dictionary can be referred to in.
         let body = |n| Resource::new(json!({"id": id(n), "tags": {"note": "x".repeat(100_000 / (1 + n * 100))}}));
         let mut index = Index::default();
-        (0..50).for_each(|n| index.insert(&body(n)));
+        (0..50).for_each(|n| index.insert(&body(n).parse().unwrap(), body(n).json().to_string().as_bytes()));
         assert!((0..50).all(|n| index.get(&id(n).as_str().to_uppercase().parse().unwrap()) == Some(body(n))));
 
         let colliding = index.bodies[&index.hash(&id(1).as_str().to_lowercase())].clone();

@@ -37,6 +37,9 @@ impl SharedListings {
     /// What the listings say of `target`. Lists can lag, so `None` does not mean absent.
     pub(crate) async fn look_up(&self, target: &Target, connection: &Connection) -> Option<Resource> {
         let (id, query) = (target.id(), listing_of(target)?);
+        if let Some(read) = self.recent_reads.body(target) {
+            return Some(read);
+        }
         match target.parameters().collect::<Vec<_>>()[..] {
             [] => self.entry(&query, id, connection).await,
             // A subscription's VMs cannot be listed with `$expand`, and `statusOnly` leaves out their settings:
@@ -52,10 +55,10 @@ impl SharedListings {
         }
     }
 
-    /// Says that `id` has been read directly. An older listing could undo what that read showed.
-    pub(crate) fn supersede(&self, id: &ResourceId) {
-        if id.is_top_level() {
-            self.recent_reads.note(id);
+    /// Lets a direct read stand for the listing's entry. An older listing could undo what that read showed.
+    pub(crate) fn supersede(&self, target: &Target, found: Option<&Resource>) {
+        if target.id().is_top_level() {
+            self.recent_reads.note(target, found);
         }
     }
 
@@ -66,7 +69,7 @@ impl SharedListings {
         }
         let load = async {
             let (began, mut index) = (self.recent_reads.next_turn(), Index::default());
-            match paging::list(connection, query, &mut |resource| index.insert(&resource)).await {
+            match paging::list(connection, query, &mut |named, json| index.insert(&named, json)).await {
                 Ok(()) => {
                     self.usage.note_length(query, index.len());
                     Ok((began, Arc::new(index)))

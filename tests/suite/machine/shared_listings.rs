@@ -68,6 +68,21 @@ async fn nor_does_one_whose_host_has_dropped_what_only_the_first_boot_needs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_reads_that_end_a_create_stand_for_listings_and_age_as_they_do() {
+    let mut site = Site::new().await;
+    site.host.reconciler = sim::reconciler_with(&site.azure, |client| client.with_shared_listings(AGE)).unwrap();
+    let node = site.node(json!({}));
+    site.host.converge(&node).await;
+    site.azure.clear_log();
+    site.host.assert_quiet(&node).await;
+    assert_eq!(site.azure.requests().len(), 0);
+
+    site.azure.post(vm("node"), "powerOff", json!(null)).unwrap();
+    sleep(AGE).await;
+    assert!(!site.host.apply(&node).await.conditions().is_ready());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stopped_vm_shows_once_the_listing_has_aged_and_a_started_one_at_once() {
     let (mut site, node) = worker(json!({})).await;
     site.host.assert_quiet(&node).await;
