@@ -75,6 +75,11 @@ pub trait Kind: Send + Sync + 'static {
         &[]
     }
 
+    /// Annotations that only the kind itself [sets](Object::set_annotation). Doing so then causes no further pass.
+    fn own_annotations(&self) -> &[&str] {
+        &[]
+    }
+
     /// The annotation in which an earlier controller kept the State as JSON. The first pass moves it.
     fn former_state_annotation(&self) -> Option<&str> {
         None

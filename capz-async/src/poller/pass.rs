@@ -102,6 +102,13 @@ impl<'a> Pass<'a> {
         if let Some((_, saved)) = &mut self.stored {
             *saved = State::new();
         }
+        self.save_before_write().await
+    }
+
+    pub(super) async fn save_before_write(&mut self) -> Result<()> {
+        if let Some((store, _)) = &mut self.stored {
+            store.before_write().await?;
+        }
         self.save().await
     }
 

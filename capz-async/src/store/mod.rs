@@ -37,6 +37,12 @@ pub trait Store: Send {
     /// and fail with [`ErrorKind::Conflict`]. That is what keeps two reconcilers from both writing.
     async fn save(&mut self, state: &State) -> Result<()>;
 
+    /// Called before each wave of requests that change Azure, and before a [`Gate`](crate::Gate) is asked. An error stops
+    /// them, as a failed save does. A host that built the scope from a cache checks here that it is still current.
+    async fn before_write(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// How many more bytes of [JSON](State::to_json) it could keep than `state` has: by default, up to 200 KiB in all.
     /// Operations for which there is no room go one at a time.
     fn room(&self, state: &State) -> usize {
@@ -54,6 +60,10 @@ macro_rules! forward_store {
 
             async fn save(&mut self, state: &State) -> Result<()> {
                 (**self).save(state).await
+            }
+
+            async fn before_write(&mut self) -> Result<()> {
+                (**self).before_write().await
             }
 
             fn room(&self, state: &State) -> usize {

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     Object, Watch,
+    object::{CachedReads, Caches},
     reconcile::events,
     status::{is_at_rest, is_observed},
     watch::{self, Key, News, Readers, SharedWatches},
@@ -54,6 +55,7 @@ pub(super) struct Runner {
     own_annotations: Vec<String>,
     settings: Settings,
     readers: Readers,
+    caches: Caches,
     queue: Arc<SharedQueue>,
 }
 
@@ -66,18 +68,22 @@ impl Runner {
             own_annotations,
             settings,
             readers: Readers::default(),
+            caches: Caches::default(),
             queue,
         }
     }
 
-    pub(super) fn subscribe(&self, watches: &mut SharedWatches) {
+    pub(super) fn subscribe(&mut self, watches: &mut SharedWatches) {
+        let mut caches = Vec::new();
         for watch in self.controller.watches() {
             let queue = Arc::clone(&self.queue);
-            watches.add(watch, self.readers.clone(), move |key, news| {
+            let cache = watches.add(watch.clone(), self.readers.clone(), move |key, news| {
                 let cause = if news == News::Listed { Cause::Resync } else { Cause::Woken };
                 queue.change(|queue| queue.wake(key, cause));
             });
+            caches.extend(cache.map(|cache| (watch, cache)));
         }
+        self.caches = caches.into();
     }
 
     /// Runs until `shutdown`, and then until the passes under way have ended. Dropping it drops them.
@@ -143,7 +149,8 @@ impl Runner {
     async fn pass(&self, key: &Key, uid: Option<String>, cause: Cause) -> Result<End> {
         let ticket = Ticket { queue: Arc::clone(&self.queue), key: key.clone(), cause };
         let Settings { client, name, recorder, .. } = &self.settings;
-        let fetched = Object::fetch(client, &self.resource, key, name, self.readers.begin(key), ticket).await?;
+        let (reads, cached) = (self.readers.begin(key), CachedReads::new(self.caches.clone()));
+        let fetched = Object::fetch(client, &self.resource, key, name, reads, cached, ticket).await?;
         // A new object of the same name may not match the selector.
         let Some(object) = fetched.filter(|object| object.metadata().uid == uid) else {
             self.readers.forget(key);
@@ -154,6 +161,8 @@ impl Runner {
         if let Some(error) = result.as_ref().err().filter(|error| !error.is_transient()) {
             events::record(recorder, &object, EventType::Warning, "Failed", error.to_string()).await;
         }
-        Ok(End::Done { again_after: result?, is_at_rest: is_at_rest(object.latest()) })
+        let again_after = result?;
+        self.queue.quietly(|queue| queue.set_own_version(key, object.own_version()));
+        Ok(End::Done { again_after, is_at_rest: is_at_rest(object.latest()) })
     }
 }

@@ -171,7 +171,7 @@ impl Manager {
         self.kinds.push((kind.resource(), kind.finalizer().to_owned()));
         self.controllers.push(Box::new(|settings| {
             let own = [STATE, STATE_OF, STATE_MISSING].iter().chain(kind.annotations_while_active());
-            let own = own.map(ToString::to_string).collect();
+            let own = own.chain(kind.own_annotations()).map(ToString::to_string).collect();
             let controller = KindController { kind, recorder: settings.recorder.clone(), adoption: settings.adoption };
             Runner::new(Box::new(controller), own, settings)
         }));
@@ -239,9 +239,9 @@ impl Manager {
 }
 
 async fn run_all(controllers: Vec<Start>, settings: &Settings, shutdown: Shutdown) {
-    let runners: Vec<_> = controllers.into_iter().map(|start| start(settings.clone())).collect();
+    let mut runners: Vec<_> = controllers.into_iter().map(|start| start(settings.clone())).collect();
     let mut watches = SharedWatches::default();
-    runners.iter().for_each(|runner| runner.subscribe(&mut watches));
+    runners.iter_mut().for_each(|runner| runner.subscribe(&mut watches));
     let running = join_all(runners.into_iter().map(|runner| runner.run(watches.unlisted(), shutdown.clone())));
     tokio::select! {
         _ = running => {}

@@ -41,10 +41,15 @@ impl SharedQueue {
 pub(crate) struct Ticket {
     pub(super) queue: Arc<SharedQueue>,
     pub(super) key: Key,
-    pub(crate) cause: Cause,
+    pub(super) cause: Cause,
 }
 
 impl Ticket {
+    /// Whether nobody else has edited the object, which has `version`, since a pass left it with nothing to do.
+    pub(crate) fn is_at_rest(&self, version: &str) -> bool {
+        self.cause.is_at_rest() || self.queue.quietly(|queue| queue.is_own_version(&self.key, version))
+    }
+
     /// It waits only for a lane that is moving, since it holds one of its kind's slots meanwhile.
     pub(crate) async fn join(&self, lane: &str) -> Result<()> {
         let (lane, mut patience) = (Lane::named(lane), None);

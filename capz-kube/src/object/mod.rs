@@ -1,5 +1,6 @@
 //! The object under reconciliation.
 
+mod cached;
 mod lean;
 mod related;
 mod write;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use self::{
+    cached::{CachedReads, Caches},
     lean::{Lean, Metadata, Whole},
     write::Part,
 };
@@ -43,6 +45,7 @@ pub struct Object {
     resource: ApiResource,
     field_manager: String,
     reads: Reads,
+    cached: CachedReads,
     /// Its place in a queue, if a manager runs its pass.
     ticket: Option<Ticket>,
     guard: Option<Arc<SimGuard>>,
@@ -53,6 +56,8 @@ pub struct Object {
     state: OnceLock<Result<State>>,
     /// The last generation that the pass can speak for.
     generation: Option<i64>,
+    /// Whether a write has found that somebody else changed it during the pass.
+    has_met_edit: bool,
 }
 
 impl Object {
@@ -63,6 +68,7 @@ impl Object {
         key: &Key,
         field_manager: &str,
         reads: Reads,
+        cached: CachedReads,
         ticket: Ticket,
     ) -> Result<Option<Self>> {
         let api = api(client, resource, key.namespace());
@@ -72,10 +78,12 @@ impl Object {
             resource: resource.clone(),
             field_manager: field_manager.to_owned(),
             reads,
+            cached,
             ticket: Some(ticket),
             guard: None,
             state: OnceLock::new(),
             generation: found.metadata.generation,
+            has_met_edit: false,
             latest: found.clone(),
             found,
         }))
@@ -89,10 +97,12 @@ impl Object {
             resource: resource.clone(),
             field_manager: env!("CARGO_PKG_NAME").to_owned(),
             reads: Reads::default(),
+            cached: CachedReads::default(),
             ticket: None,
             state: OnceLock::new(),
             generation: found.metadata.generation,
             guard: None,
+            has_met_edit: false,
             latest: found.clone(),
             found,
         }
@@ -155,10 +165,11 @@ impl Object {
         self.state.get_or_init(|| read_state(&self.latest.metadata)).clone()
     }
 
-    /// Whether it is ready, and nobody has changed it since its last pass. The pass then only looks for drift, or for what
+    /// Whether it is ready, and nobody else has changed it since its last pass. The pass then only looks for drift, or for what
     /// a change of another object means.
     pub fn is_at_rest(&self) -> bool {
-        self.ticket.as_ref().is_some_and(|it| it.cause.is_at_rest()) && status::is_at_rest(&self.found)
+        let version = self.metadata().resource_version.as_deref().unwrap_or_default();
+        self.ticket.as_ref().is_some_and(|ticket| ticket.is_at_rest(version)) && status::is_at_rest(&self.found)
     }
 
     /// Moves the pass out of its kind's [slots](crate::Manager::with_concurrency), and into those of the lane `name`.
@@ -187,6 +198,12 @@ impl Object {
 
     pub(crate) fn latest(&self) -> &DynamicObject {
         &self.latest
+    }
+
+    /// The `resourceVersion` that the pass's writes have made, unless that includes a change which the pass did not see.
+    pub(crate) fn own_version(&self) -> Option<&str> {
+        let [found, latest] = [&self.found, &self.latest].map(|it| it.metadata.resource_version.as_deref());
+        latest.filter(|_| latest != found && !self.has_met_edit)
     }
 
     pub(crate) fn observed_generation(&self) -> Option<i64> {

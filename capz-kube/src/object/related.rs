@@ -12,14 +12,14 @@ use super::{Object, Part, Whole, api, write::would_change};
 use crate::kube_error;
 
 impl Object {
-    /// Reads another object from the API server, without its `managedFields`. The namespace of a cluster-scoped one is `""`.
+    /// Reads another object, without its `managedFields`, from the API server or a [cached](crate::Watch::cached) watch.
+    /// The namespace of a cluster-scoped one is `""`.
     ///
     /// If its kind is [watched](crate::Watch), this object gets a pass when that one next appears, changes or goes.
     pub async fn get(&self, resource: &ApiResource, namespace: &str, name: &str) -> Result<Option<DynamicObject>> {
         check_names(resource, namespace, name)?;
         self.reads.note(resource, namespace, name);
-        let found = api::<Whole>(&self.client, resource, namespace).get_opt(name).await.map_err(kube_error)?;
-        let found = found.map(|found| found.0);
+        let found = self.read(resource, namespace, name).await?;
         self.check_read(resource, &found).map(|()| found)
     }
 
@@ -34,10 +34,11 @@ impl Object {
 
     /// [`get`](Self::get), for a Secret.
     pub async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
-        let resource = ApiResource::erase::<Secret>(&());
-        check_names(&resource, namespace, name)?;
-        self.reads.note(&resource, namespace, name);
-        Api::namespaced(self.client.clone(), namespace).get_opt(name).await.map_err(kube_error)
+        let Some(found) = self.get(&ApiResource::erase::<Secret>(&()), namespace, name).await? else { return Ok(None) };
+        // The parser's own words could quote the data.
+        let unreadable =
+            |_| Error::new(ErrorKind::InvalidResponse, format!("Secret {namespace}/{name} cannot be read"));
+        Ok(Some(Secret { metadata: found.metadata, ..serde_json::from_value(found.data).map_err(unreadable)? }))
     }
 
     /// Whether `dependent` has an owner reference to it. That goes by name, since a restore gives the owner a new UID.
@@ -63,6 +64,7 @@ impl Object {
         }
         let (name, secrets) = (secret.name_any(), Api::<Secret>::namespaced(self.client.clone(), self.namespace()));
         let Some(stored) = stored else {
+            self.confirm_cached_reads().await?;
             secret.metadata.namespace = None;
             secret.owner_references_mut().extend(self.found.owner_ref(&self.resource));
             let params = PostParams { field_manager: self.begin_write(Part::Secret).field_manager, dry_run: false };
@@ -83,6 +85,7 @@ impl Object {
             patch["metadata"]["annotations"][key] = json!(secret.annotations().get(key));
         }
         if would_change(&json!(stored), &patch) {
+            self.confirm_cached_reads().await?;
             secrets.patch(&name, &self.begin_write(Part::Secret), &Patch::Merge(patch)).await.map_err(kube_error)?;
         }
         Ok(())

@@ -111,7 +111,7 @@ impl Object {
             if now.uid != before.uid || annotation(now, STATE) != annotation(before, STATE) {
                 break;
             }
-            self.latest = current;
+            (self.latest, self.has_met_edit) = (current, true);
         }
         Err(Error::new(ErrorKind::Conflict, "somebody else changed the object during the pass"))
     }

@@ -109,6 +109,9 @@ impl<K: Kind> KindController<K> {
         custody::take(&self.kind, object, &policy).await?;
         let before = Custody::of(object, &object.state(), self.adoption);
         let mut attempt = Attempt::make(&self.kind, object, context, &before, self.adoption).await;
+        if object.has_outdated_reads() {
+            return Ok(Some(Duration::ZERO));
+        }
         if attempt.report.as_ref().is_some_and(Report::is_deferred) {
             return Ok(Some(attempt.requeue_after()));
         }
@@ -175,6 +178,9 @@ impl<K: Kind> KindController<K> {
             requeue_after: attempt.requeue_after(),
         };
         let published = self.kind.after_pass(object, context, &mut pass).await;
+        if object.has_outdated_reads() {
+            return Ok(Duration::ZERO);
+        }
         let mut delay = pass.requeue_after;
         if let Err(error) = published {
             pass.conditions.set(attempt::unmet(ConditionType::new("Published"), &error, object, now));

@@ -80,6 +80,10 @@ impl Store for AnnotationStore<'_> {
         Ok(())
     }
 
+    async fn before_write(&mut self) -> Result<()> {
+        self.object.confirm_cached_reads().await
+    }
+
     /// What comes, such as a signed polling URL, may not compress at all, and base64 then adds a third.
     fn room(&self, state: &State) -> usize {
         let wanted = encoding::encode(&state.to_json()).map_or(ANNOTATION_BYTES, |text| text.len());

@@ -1,5 +1,6 @@
 //! Waking an object when something that it has read changes.
 
+mod cache;
 mod readers;
 mod shared;
 
@@ -22,7 +23,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub(crate) use self::{
-    readers::{Key, Readers, Reads},
+    cache::Cache,
+    readers::{Key, Readers, Reads, Topic},
     shared::{News, SharedWatches},
 };
 use crate::{
@@ -36,31 +38,53 @@ pub(crate) const PAGE_OBJECTS: u32 = 100;
 /// Another kind whose changes matter.
 ///
 /// When one of its objects appears, changes or goes, those get a pass whose last pass [read](crate::Object::get) it,
-/// looked for it or listed its kind. Only a digest of each is kept. It is watched in the manager's namespace if that
+/// looked for it or listed its kind. Only a digest of each is kept, unless it is [`cached`](Self::cached).
+/// It is watched in the manager's namespace if that
 /// has one, whatever its labels. A manager's controllers share one watch of each kind.
 #[derive(Clone, Debug)]
 pub struct Watch {
     resource: ApiResource,
     pointers: Option<Vec<String>>,
     conditions: Vec<String>,
+    is_cached: bool,
 }
 
 impl Watch {
     /// Any change counts. It asks for metadata only, which suits Secrets.
     pub fn metadata(resource: ApiResource) -> Self {
-        Self { resource, pointers: None, conditions: Vec::new() }
+        Self { resource, pointers: None, conditions: Vec::new(), is_cached: false }
     }
 
     /// Only a change at one of these JSON pointers counts, such as `/spec` or `/status/ready`. Each waking costs reads
     /// of Azure, so prefer this for a kind whose status changes often.
     pub fn fields(resource: ApiResource, pointers: &[&str]) -> Self {
-        Self { resource, pointers: Some(pointers.iter().map(ToString::to_string).collect()), conditions: Vec::new() }
+        Self { pointers: Some(pointers.iter().map(ToString::to_string).collect()), ..Self::metadata(resource) }
     }
 
     /// Beside the [`fields`](Self::fields), a new status or reason of one of these conditions counts.
     #[must_use]
     pub fn with_conditions(self, types: &[&str]) -> Self {
         Self { conditions: types.iter().map(ToString::to_string).collect(), ..self }
+    }
+
+    /// Keeps the kind's objects in memory, so that [`get`](crate::Object::get) and [`secret`](crate::Object::secret) need
+    /// no request. A watch of [`metadata`](Self::metadata) keeps only those that a pass [at rest](crate::Object::is_at_rest)
+    /// has read. The pass of an object that is being deleted uses no cache.
+    ///
+    /// A watch can lag. So before a pass changes Azure or [puts a Secret](crate::Object::put_secret), what it took from the
+    /// cache is read from the API server. If that shows a change which counts for this watch, the pass begins again.
+    #[must_use]
+    pub fn cached(self) -> Self {
+        Self { is_cached: true, ..self }
+    }
+
+    pub(crate) fn resource(&self) -> &ApiResource {
+        &self.resource
+    }
+
+    /// It differs whenever a change counts.
+    pub(crate) fn digest(&self, object: &DynamicObject) -> u64 {
+        digest(Self::digests([self].into_iter(), object))
     }
 
     fn needs_body(&self) -> bool {

@@ -29,7 +29,7 @@ impl Key {
 
 /// What a pass can ask for: one object, those with a label, or all of a kind in a namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Topic(u64);
+pub(crate) struct Topic(u64);
 
 #[derive(Hash)]
 enum Choice<'a> {
@@ -45,6 +45,10 @@ impl Topic {
 
     pub(super) fn naming(resource: &ApiResource, object: &ObjectMeta) -> Self {
         let [namespace, name] = [&object.namespace, &object.name].map(|it| it.as_deref().unwrap_or_default());
+        Self::named(resource, namespace, name)
+    }
+
+    pub(crate) fn named(resource: &ApiResource, namespace: &str, name: &str) -> Self {
         Self::new(resource, namespace, Choice::Named(name))
     }
 
@@ -100,7 +104,7 @@ pub(crate) struct Reads {
 impl Reads {
     /// Call it before the read, so that no change falls between the two.
     pub(crate) fn note(&self, resource: &ApiResource, namespace: &str, name: &str) {
-        self.insert(Topic::new(resource, namespace, Choice::Named(name)));
+        self.insert(Topic::named(resource, namespace, name));
     }
 
     /// Only the first `key=value` term of `selector` narrows it.

@@ -6,7 +6,7 @@ use futures::{StreamExt, future::join_all};
 use kube::{Client, api::DynamicObject, runtime::watcher::Event};
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::{Key, Readers, Watch, metadata_events, readers::Topic, whole_events};
+use super::{Cache, Key, Readers, Topic, Watch, metadata_events, whole_events};
 
 /// Why an object is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,18 +33,25 @@ pub(crate) struct SharedWatches {
 }
 
 impl SharedWatches {
-    pub(crate) fn add(&mut self, watch: Watch, readers: Readers, wake: impl Fn(&Key, News) + Send + Sync + 'static) {
-        let is_shared = |source: &&mut Source| {
+    /// Gives the kind's cache, if `watch` asks for one.
+    pub(crate) fn add(
+        &mut self,
+        watch: Watch,
+        readers: Readers,
+        wake: impl Fn(&Key, News) + Send + Sync + 'static,
+    ) -> Option<Cache> {
+        let is_shared = |source: &Source| {
             let first = source.subscribers.first().map(|it| &it.watch);
             first.is_some_and(|it| it.resource == watch.resource && it.needs_body() == watch.needs_body())
         };
-        let source = self.sources.iter_mut().find(is_shared);
-        let subscriber = Subscriber { watch, readers, wake: Box::new(wake) };
-        match source {
-            Some(source) => source.subscribers.push(subscriber),
-            None => self.sources.push(Source { subscribers: vec![subscriber], ..Source::default() }),
-        }
+        let source = match self.sources.iter().position(is_shared) {
+            Some(index) => &mut self.sources[index],
+            None => self.sources.push_mut(Source::default()),
+        };
+        let cache = watch.is_cached.then(|| source.cache.get_or_insert_default().clone());
+        source.subscribers.push(Subscriber { watch, readers, wake: Box::new(wake) });
         self.unlisted.send_replace(self.sources.len());
+        cache
     }
 
     /// It comes to zero once each watch has had its first list, or has failed to.
@@ -66,6 +73,7 @@ struct Source {
     /// What the list under way has yet to show.
     unseen: HashSet<Topic>,
     has_listed: bool,
+    cache: Option<Cache>,
 }
 
 struct Known {
@@ -86,37 +94,53 @@ impl Source {
             if matches!(event, None | Some(Event::InitDone)) && std::mem::take(&mut is_awaited) {
                 unlisted.send_modify(|count| *count -= 1);
             }
+            match (&self.cache, &event) {
+                (Some(cache), None | Some(Event::Init)) => cache.suspend(),
+                (Some(cache), Some(Event::InitDone | Event::Apply(_) | Event::Delete(_))) => cache.resume(),
+                _ => {}
+            }
             event.into_iter().for_each(|event| self.take(event));
         }
     }
 
     fn take(&mut self, event: Event<DynamicObject>) {
-        let Some(resource) = self.subscribers.first().map(|it| &it.watch.resource) else { return };
+        let Some(Subscriber { watch: watch @ Watch { resource, .. }, .. }) = self.subscribers.first() else { return };
         match event {
             Event::Apply(object) | Event::InitApply(object) => {
                 let (name, topics) =
                     (Topic::naming(resource, &object.metadata), Topic::all_of(resource, &object.metadata));
                 let digests = Watch::digests(self.subscribers.iter().map(|it| &it.watch), &object);
+                if let Some(cache) = &self.cache {
+                    cache.note(name, &object.metadata);
+                    if watch.needs_body() {
+                        cache.put(name, &object);
+                    }
+                }
                 let (before, now) = (self.known.remove(&name), Known { topics, digests });
                 self.wake(before.as_ref(), Some(&now));
                 self.unseen.remove(&name);
                 self.known.insert(name, now);
             }
             Event::Delete(object) => {
-                let before = self.known.remove(&Topic::naming(resource, &object.metadata));
                 let last = Known { topics: Topic::all_of(resource, &object.metadata), digests: Box::default() };
+                let before = self.remove(Topic::naming(resource, &object.metadata));
                 self.wake(before.as_ref(), Some(&last));
             }
             Event::Init => self.unseen = self.known.keys().copied().collect(),
             // What a new list lacks was deleted while the watch was down.
             Event::InitDone => {
                 for name in std::mem::take(&mut self.unseen) {
-                    let before = self.known.remove(&name);
+                    let before = self.remove(name);
                     self.wake(before.as_ref(), None);
                 }
                 self.has_listed = true;
             }
         }
+    }
+
+    fn remove(&mut self, name: Topic) -> Option<Known> {
+        self.cache.iter().for_each(|cache| cache.remove(name));
+        self.known.remove(&name)
     }
 
     fn wake(&self, before: Option<&Known>, now: Option<&Known>) {

@@ -95,6 +95,38 @@ async fn a_run_that_can_no_longer_save_stops_draining() {
     assert!(pool.nodes.get().cordoned.is_empty(), "{report}");
 }
 
+/// As the store of a host whose spec came from a cache that has fallen behind.
+struct Outdated(MemoryStore);
+
+#[async_trait]
+impl Store for Outdated {
+    async fn load(&mut self) -> Result<State> {
+        self.0.load().await
+    }
+
+    async fn save(&mut self, state: &State) -> Result<()> {
+        self.0.save(state).await
+    }
+
+    async fn before_write(&mut self) -> Result<()> {
+        Err(Error::new(ErrorKind::Conflict, "the spec has changed"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_objects_before_a_write_stops_requests_and_drains() {
+    let mut pool = Pool::of(2, spec()).await;
+    pool.host.azure.clear_log();
+    for replicas in [1, 3] {
+        pool.replicas = Replicas::Fixed(replicas);
+        let mut store = Box::new(Outdated(MemoryStore::from_json(pool.host.state().await.to_json())));
+        let report = pool.host.reconciler.apply(&pool.scope(), &mut store).await;
+        assert!(report.to_string().contains("the spec has changed"), "{report}");
+    }
+    assert!(pool.nodes.get().cordoned.is_empty());
+    assert_eq!(pool.host.writes(), [""; 0]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_victim_is_saved_before_it_is_drained_and_an_error_never_counts_as_drained() {
     let mut pool = Pool::of(2, spec()).await;

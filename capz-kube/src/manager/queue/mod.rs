@@ -62,6 +62,8 @@ struct Entry {
     /// The lane of its last pass, unless a change may have moved it.
     lane: Option<Lane>,
     next: Option<(Cause, Instant)>,
+    /// A digest of the `resourceVersion` that its last pass wrote, if nobody else edited it during that pass.
+    own_version: Option<u64>,
 }
 
 struct Running {
@@ -107,7 +109,15 @@ impl Queue {
     pub(super) fn put(&mut self, key: &Key, revision: Revision, cause: Cause) {
         self.unlist(key);
         let is_in_crowd = cause == Cause::Resync;
-        let first = || Entry { revision, is_at_rest: false, is_in_crowd, quiet_until: None, lane: None, next: None };
+        let first = || Entry {
+            revision,
+            is_at_rest: false,
+            is_in_crowd,
+            quiet_until: None,
+            lane: None,
+            next: None,
+            own_version: None,
+        };
         let entry = self.entries.entry(key.clone()).or_insert_with(first);
         entry.quiet_until.take_if(|_| entry.revision != revision);
         (entry.revision, entry.is_at_rest, entry.lane) = (revision, cause.is_at_rest(), None);
@@ -126,6 +136,15 @@ impl Queue {
     pub(super) fn forget(&mut self, key: &Key) {
         self.unlist(key);
         self.entries.remove(key);
+    }
+
+    /// Whether `version` is what its last pass wrote, so that the only edit since can have been the controller's own.
+    pub(super) fn is_own_version(&self, key: &Key, version: &str) -> bool {
+        self.entries.get(key).is_some_and(|entry| entry.own_version == Some(digest(version)))
+    }
+
+    pub(super) fn set_own_version(&mut self, key: &Key, version: Option<&str>) {
+        self.entries.entry(key.clone()).and_modify(|entry| entry.own_version = version.map(digest));
     }
 
     /// When the next pass that is not yet due will be.
