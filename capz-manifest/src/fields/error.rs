@@ -78,7 +78,10 @@ pub(crate) fn closest_match<'a>(name: &str, known: impl IntoIterator<Item = &'a 
     }
     let name = letters(name);
     let allowed = if name.len() <= 5 { 1 } else { 2 };
-    let distances = known.into_iter().map(|known| (strsim::osa_distance(&name, &letters(known)), known));
+    // Most names are told apart by their lengths, which is far cheaper.
+    let length = |text: &str| text.chars().map(narrow).filter(|c| c.is_alphanumeric()).count();
+    let near = known.into_iter().filter(|known| length(known).abs_diff(name.chars().count()) <= allowed);
+    let distances = near.map(|known| (strsim::osa_distance(&name, &letters(known)), known));
     distances.filter(|(distance, _)| *distance <= allowed).min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
 }
 

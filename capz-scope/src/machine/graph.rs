@@ -44,6 +44,12 @@ pub(super) async fn build(scope: &MachineScope, survey: &Survey<'_>) -> Result<G
         return parts.finish(survey).await;
     }
 
+    // A cluster's machines all wait for its network, which needs the same quota of reads.
+    let is_new = !layout.has_provider_id && recalled.is_none() && survey.recorded().next().is_none();
+    if is_new && scope.supplied.awaits_cluster && layout.tolerated.check(Lineage::Ours).is_ok() {
+        return for_new_vm(scope, survey).await;
+    }
+
     let vm = layout.vm.describe();
     let (mut decisions, origin) = match (survey.standing(&vm).await?, recalled) {
         (Standing::Absent, _) => return for_new_vm(scope, survey).await,

@@ -93,6 +93,9 @@ async fn the_outputs_give_the_provider_id_the_zone_and_every_address() {
 async fn nothing_is_created_before_the_cluster_and_the_bootstrap_data_are_ready() {
     let mut site = Site::new().await;
     let node = site.node(json!({}));
+    site.azure.clear_log();
+    let _ = site.host.apply(&node.clone().awaiting_cluster()).await;
+    assert_eq!(site.azure.requests().len(), 0, "the network needs the quota");
     let waits = [
         (node.clone().awaiting_cluster(), "WaitingForClusterInfrastructure"),
         (node.clone().with_bootstrap_data(None), "WaitingForBootstrapData"),
