@@ -13,7 +13,7 @@ use crate::{
         isolation::{CAPI_BIN, Programs},
         management::Management,
     },
-    meters::{self, Audit},
+    meters::{self, Audit, Tally},
     rest::Rest,
     stop,
     support::*,
@@ -31,7 +31,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = "3")]
     machines: usize,
     /// The resync of the restarted programs, with which their rest is measured
-    #[arg(long, default_value = "15s", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "20s", value_parser = humantime::parse_duration)]
     resync: Duration,
     /// Make every operation take this long, for a quick trial
     #[arg(long, value_parser = humantime::parse_duration)]
@@ -125,8 +125,12 @@ impl Stage {
         let (began, cpu_before) = (Instant::now(), meters::cpu(ids));
         for_each(&clusters, async |cluster| cluster.create(namespace).await).await;
         let is_provisioned = |owner: &Value| owner["status"]["initialization"]["infrastructureProvisioned"] == true;
-        for object in clusters.iter().flat_map(|cluster| [&cluster.object].into_iter().chain(&cluster.machines)) {
-            wait_for(namespace, &owner_of(object), is_provisioned).await;
+        for cluster in &clusters {
+            wait_for(namespace, &owner_of(&cluster.object), is_provisioned).await;
+        }
+        eprintln!("  the last network after {:.0?}", began.elapsed());
+        for machine in clusters.iter().flat_map(|cluster| &cluster.machines) {
+            wait_for(namespace, &owner_of(machine), is_provisioned).await;
         }
         let time = began.elapsed();
         tokio::time::sleep(SETTLING).await;
@@ -135,6 +139,11 @@ impl Stage {
         assert_eq!(self.azure.ids().iter().filter(is_vm).count(), args.clusters * args.machines);
         let writes = self.audit.take_writes();
         eprintln!("  provisioned in {time:.0?}, writes to Kubernetes: {writes}");
+        eprintln!(
+            "  reads of Azure: {}\n  writes to Azure: {}",
+            Tally::of_reads(&self.azure),
+            Tally::of_writes(&self.azure)
+        );
         Creation {
             time,
             cpu: meters::cpu(ids) - cpu_before,
@@ -145,6 +154,8 @@ impl Stage {
     }
 
     async fn rest(&mut self, args: &Args, ids: &[u32], creation: Creation) -> Cost {
+        // So short a resync would spend Azure's quota of reads, and CAPZ would be measured failing and retrying.
+        drop(Simulator::clone(&self.azure).without_throttling());
         let rest = Rest::measure(ids, &self.azure, &mut self.audit, args.resync).await;
         Cost { peak_mib: meters::peak_mib(ids).max(creation.peak_mib), creation, rest }
     }

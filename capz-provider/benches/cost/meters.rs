@@ -1,7 +1,8 @@
-//! Measures from outside the programs: by the kernel, and by the API server's audit log.
+//! Measures from outside the programs: by the kernel, by the API server's audit log, and by the simulator's.
 
 use std::{collections::BTreeMap, fmt, fs, io, time::Duration};
 
+use capz_sim::{LoggedRequest, Simulator};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -76,7 +77,15 @@ impl Audit {
 pub(crate) struct Tally(BTreeMap<String, usize>);
 
 impl Tally {
-    pub(crate) fn of(subjects: impl Iterator<Item = String>) -> Self {
+    pub(crate) fn of_reads(azure: &Simulator) -> Self {
+        Self::of(azure.requests().iter().filter(|it| it.is_read()).map(subject))
+    }
+
+    pub(crate) fn of_writes(azure: &Simulator) -> Self {
+        Self::of(azure.writes().iter().map(subject))
+    }
+
+    fn of(subjects: impl Iterator<Item = String>) -> Self {
         let mut counts = BTreeMap::new();
         subjects.for_each(|subject| *counts.entry(subject).or_default() += 1);
         Self(counts)
@@ -90,5 +99,15 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {:?}", self.total(), self.0)
+    }
+}
+
+/// The last type in its path, and whether it is a list of them.
+fn subject(request: &LoggedRequest) -> String {
+    let segments = Vec::from_iter(request.id.split('/').skip(1));
+    match segments.chunks(2).last() {
+        Some([kind]) => format!("list of {kind}"),
+        Some([kind, _]) => (*kind).to_owned(),
+        _ => request.url.clone(),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use capz_sim::LoggedRequest;
 use tokio::time::sleep;
 
 use crate::{
@@ -28,22 +27,12 @@ impl Rest {
         let before = meters::cpu(ids);
         sleep(resync * RESYNCS).await;
         let cpu_per_resync = (meters::cpu(ids) - before) / RESYNCS;
-        let reads = Tally::of(azure.requests().iter().filter(|it| it.is_read()).map(subject));
+        let reads = Tally::of_reads(azure);
         let writes = audit.take_writes();
         eprintln!("  in {RESYNCS} resyncs at rest, reads of Azure: {reads}");
-        eprintln!("  writes to Azure: {}", Tally::of(azure.writes().iter().map(subject)));
+        eprintln!("  writes to Azure: {}", Tally::of_writes(azure));
         eprintln!("  writes to Kubernetes: {writes}");
         let reads_per_resync = reads.total() as f64 / f64::from(RESYNCS);
         Self { cpu_per_resync, reads_per_resync, kubernetes_writes: writes.total() }
-    }
-}
-
-/// The last type in its path, and whether it is a list of them.
-fn subject(request: &LoggedRequest) -> String {
-    let segments = Vec::from_iter(request.id.split('/').skip(1));
-    match segments.chunks(2).last() {
-        Some([kind]) => format!("list of {kind}"),
-        Some([kind, _]) => (*kind).to_owned(),
-        _ => request.url.clone(),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -11,6 +12,8 @@ use crate::support::*;
 const GIVE_UP: Duration = Duration::from_mins(30);
 /// How many clusters are worked on at once.
 const AT_ONCE: usize = 32;
+/// Without one, CAPZ's webhook would spend its time making an RSA key for each machine.
+const SSH_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
 
 pub(crate) struct Cluster {
     pub(crate) object: Value,
@@ -22,7 +25,7 @@ impl Cluster {
     pub(crate) fn new(name: &str, subscription: &str, machines: usize) -> Self {
         let machine = |index| {
             let machine = if index == 0 { control_plane_machine } else { azure_machine };
-            machine(name, &format!("{name}-{index}"))
+            with(machine(name, &format!("{name}-{index}")), "spec.sshPublicKey", BASE64_STANDARD.encode(SSH_KEY))
         };
         let object = with(azure_cluster(name), "spec.subscriptionID", subscription);
         Self { object, machines: (0..machines).map(machine).collect() }
