@@ -58,7 +58,7 @@ impl AzureJsonSecret<'_> {
             *orphan = adopt(owner, orphan).await?;
         }
         self.azure.simulate_vm_identities(self.user_assigned, self.cluster.location());
-        let of_vm = NodeIdentity::of_vm(self.session.thrifty_reconciler(), self.identity, self.user_assigned);
+        let of_vm = NodeIdentity::of_vm(self.session.reconciler_with_listings(), self.identity, self.user_assigned);
         let identity = match of_vm.await? {
             Some(identity) => identity,
             None => self.clusters_identity(owner.namespace())?,

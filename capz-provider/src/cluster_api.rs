@@ -6,7 +6,7 @@
 
 use capz::{Result, manifest::ObjectName};
 use capz_kube::{Object, Watch, kube_error};
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, Patch, PatchParams};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, Patch};
 use serde_json::{Value, json};
 
 const GROUP: &str = "cluster.x-k8s.io";
@@ -66,7 +66,7 @@ impl CoreKind {
 
     pub(crate) async fn get(self, reader: &Object, name: Option<&str>) -> Result<Option<CoreObject>> {
         let Some(name) = name else { return Ok(None) };
-        Ok(neighbour(reader, &self.resource(), name).await?.map(|found| CoreObject(json!(found))))
+        Ok(neighbour(reader, &self.resource(), name).await?.map(CoreObject::new))
     }
 }
 
@@ -74,6 +74,16 @@ impl CoreKind {
 pub(crate) struct CoreObject(Value);
 
 impl CoreObject {
+    fn new(mut found: DynamicObject) -> Self {
+        // Moved, since serialising it would copy all of its status.
+        let data = std::mem::replace(&mut found.data, json!({}));
+        let fields = [json!(found), data].into_iter().filter_map(|part| match part {
+            Value::Object(fields) => Some(fields),
+            _ => None,
+        });
+        Self(fields.flatten().collect())
+    }
+
     pub(crate) fn json(&self) -> &Value {
         &self.0
     }
@@ -114,7 +124,7 @@ impl CoreObject {
             return Ok(());
         }
         let patch = json!({"metadata": {"resourceVersion": current["resourceVersion"]}, "spec": {"replicas": count}});
-        let params = PatchParams { field_manager: Some(crate::NAME.into()), ..PatchParams::default() };
+        let params = crate::patch_params();
         api.patch(name, &params, &Patch::Merge(patch)).await.map(drop).map_err(kube_error)
     }
 

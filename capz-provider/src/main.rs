@@ -18,6 +18,7 @@ use std::{
 
 use capz_kube::Manager;
 use clap::Parser;
+use kube::api::PatchParams;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -32,7 +33,12 @@ use crate::{
 /// The name in Events, the Lease and `managedFields`.
 const NAME: &str = "capz-provider";
 
-#[tokio::main]
+/// A pass builds and drops trees of JSON, and glibc's allocator would take a quarter of its CPU.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+// Passes mostly wait. More threads would each have a heap of their own, and spend CPU waking each other.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
     // Its report of a failed write would go to the same closed stderr, and panic.
@@ -44,6 +50,10 @@ async fn main() -> ExitCode {
         Command::Migrate(migration) => return migrate::main(*migration).await,
     };
     result.inspect_err(|error| tracing::error!("{error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() }
 }
 
 fn print_crds() -> anyhow::Result<()> {

@@ -6,14 +6,14 @@ use capz::{Error, ErrorKind, Result};
 use capz_kube::{Object, kube_error};
 use kube::{
     Api, Client,
-    api::{DynamicObject, ObjectMeta, Patch, PatchParams},
+    api::{DynamicObject, ObjectMeta, Patch},
 };
 use serde_json::json;
 use sha2::{Digest, Sha224};
 use tokio::{sync::Mutex, time::timeout};
 
 use super::{IdentityName, Session, resource};
-use crate::{NAME, cluster_api::has_finalizer};
+use crate::{cluster_api::has_finalizer, patch_params};
 
 /// The identity that an object last acted as: the one to release, and to delete with if nothing names another.
 pub(crate) const IDENTITY_ANNOTATION: &str = "capz-rs/identity";
@@ -104,7 +104,7 @@ pub(super) async fn edit_finalizers(
     wanted: impl Fn(&ObjectMeta) -> Vec<String>,
 ) -> Result<()> {
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), &identity.namespace, &resource());
-    let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+    let params = patch_params();
     let _turn = timeout(LONGEST_TURN, EDITING.lock()).await;
     for _ in 0..PATCH_ATTEMPTS {
         let Some(found) = api.get_metadata_opt(&identity.name).await.map_err(kube_error)? else { return Ok(()) };

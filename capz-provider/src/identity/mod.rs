@@ -113,7 +113,7 @@ pub(crate) enum SharedSecret<'a> {
 
 impl Session {
     /// For a scope all of whose resources a subscription's listings show, as those of a cluster or a machine.
-    pub(crate) fn thrifty_reconciler(&self) -> &Reconciler {
+    pub(crate) fn reconciler_with_listings(&self) -> &Reconciler {
         self.listing_reconciler.as_ref().unwrap_or(&self.reconciler)
     }
 

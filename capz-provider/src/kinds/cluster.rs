@@ -15,7 +15,7 @@ use crate::{
     api::AzureCluster,
     blocked::{Blocked, Cause, OrBlocked},
     cluster_api::{self, BLOCK_MOVE_ANNOTATION, CoreKind, CoreObject, MANAGED_BY_ANNOTATION},
-    identity::{Hold, IdentityName, Session},
+    identity::{Hold, IDENTITY_ANNOTATION, IdentityName, Session},
 };
 
 pub(super) const KIND: &str = "AzureCluster";
@@ -60,9 +60,13 @@ impl Kind for Clusters {
         &[BLOCK_MOVE_ANNOTATION]
     }
 
+    fn own_annotations(&self) -> &[&str] {
+        &[IDENTITY_ANNOTATION]
+    }
+
     fn watches(&self) -> Vec<Watch> {
         let members = [machine::resource(), pool::resource()].map(|it| Watch::fields(it, &["/metadata/finalizers"]));
-        self.0.watches().into_iter().chain(members).collect()
+        self.0.watches().into_iter().map(Watch::cached).chain(members).collect()
     }
 
     async fn admit(&self, object: &Object) -> Result<Admission<Context>> {
@@ -111,7 +115,7 @@ impl Kind for Clusters {
     async fn reconciler(&self, object: &Object, context: &Context) -> Result<Reconciler> {
         let session = context.session.as_ref()?;
         Hold::of(object, FINALIZER).take(object, session).await?;
-        Ok(session.thrifty_reconciler().clone())
+        Ok(session.reconciler_with_listings().clone())
     }
 
     async fn hold_delete(&self, _: &Object, context: &Context) -> Result<()> {

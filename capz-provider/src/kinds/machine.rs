@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use capz::{
     ErrorKind, Owner, Policy, ProvisioningState, Reconciler, Report, Result, Scope, Secret, async_trait,
+    conditions::{Condition, Reason},
     machine::{MachineOutputs, MachineScope, MachineSpec, RecordedMember},
     manifest::{LiveLoader, MachinePlacement},
     pool::WithoutDraining,
@@ -18,7 +19,7 @@ use crate::{
     azure_json::AzureJsonSecret,
     blocked::{Blocked, Cause, OrBlocked},
     cluster_api::{self, BLOCK_MOVE_ANNOTATION, CLUSTER_NAME_LABEL, CoreKind, CoreObject},
-    identity::{Hold, Session},
+    identity::{Hold, IDENTITY_ANNOTATION, Session},
 };
 
 const KIND: &str = "AzureMachine";
@@ -73,8 +74,12 @@ impl Kind for Machines {
         &[BLOCK_MOVE_ANNOTATION]
     }
 
+    fn own_annotations(&self) -> &[&str] {
+        &[IDENTITY_ANNOTATION]
+    }
+
     fn watches(&self) -> Vec<Watch> {
-        Membership::watches(&self.0).into_iter().chain([CoreKind::Machine.watch()]).collect()
+        Membership::watches(&self.0).into_iter().chain([CoreKind::Machine.watch()]).map(Watch::cached).collect()
     }
 
     async fn admit(&self, object: &Object) -> Result<Admission<Context>> {
@@ -114,7 +119,7 @@ impl Kind for Machines {
         if context.cluster.is_managed_elsewhere {
             Hold::of(object, FINALIZER).take(object, session).await?;
         }
-        Ok(session.thrifty_reconciler().clone())
+        Ok(session.reconciler_with_listings().clone())
     }
 
     async fn scope(&self, _: &Object, context: &Context, _: Owner) -> Result<MachineScope> {
@@ -145,6 +150,9 @@ impl Kind for Machines {
             set_outputs(&mut pass.fields, &outputs, report);
         }
         status::set_readiness(pass);
+        if only_awaits_cluster_api(pass) {
+            pass.requeue_after = self.0.resync;
+        }
         let Some(session) = cluster.session.as_ref().ok().filter(|_| pass.reconciler.is_some()) else { return Ok(()) };
         if let (Ok(built), Ok(scope)) = (built, &cluster.scope) {
             let (identity, user_assigned) = (built.spec.identity, &*built.spec.user_assigned_identities);
@@ -193,6 +201,14 @@ impl Machines {
         let scope = if cluster.is_open { scope } else { scope.awaiting_cluster() };
         Ok(Built { scope, spec, placement, awaits_bootstrap_data })
     }
+}
+
+/// A watch ends such a wait, so asking again every few seconds would gain nothing.
+fn only_awaits_cluster_api(pass: &Pass<'_, MachineScope>) -> bool {
+    let waits = [Reason::WAITING_FOR_CLUSTER_INFRASTRUCTURE, Reason::WAITING_FOR_BOOTSTRAP_DATA];
+    pass.scope.is_some()
+        && pass.state.resources().next().is_none()
+        && pass.conditions.iter().filter_map(Condition::reason).any(|reason| waits.contains(reason))
 }
 
 pub(super) fn has_provider_id(object: &Object) -> bool {

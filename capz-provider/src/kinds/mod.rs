@@ -60,10 +60,9 @@ enum Purpose {
 
 impl Provider {
     pub(crate) fn new(args: &RunArgs) -> Result<Self> {
-        let rehearsing = Self::rehearsing(&args.target, args.owner_prefix.as_ref())?;
         Ok(Self {
-            azure: if args.sim { Azure::simulated() } else { rehearsing.azure },
-            loader: rehearsing.loader,
+            azure: if args.sim { Azure::simulated() } else { Azure::new(&args.target)? },
+            loader: loader(&args.target, args.owner_prefix.as_ref()),
             identities: Identities::new(args.credentials_dir.clone(), args.resync),
             networks: networks::Networks::new(),
             resync: args.resync,
@@ -75,12 +74,10 @@ impl Provider {
 
     /// One that plans, outside the management cluster.
     pub(crate) fn rehearsing(target: &TargetArgs, owner_prefix: Option<&OwnerPrefix>) -> Result<Self> {
-        let options = target.dns_suffix.iter().fold(ClusterOptions::new(), ClusterOptions::with_dns_suffix);
-        let loader = LiveLoader::new().with_cluster_options(options);
         Ok(Self {
             azure: Azure::new(target)?,
             identities: Identities::outside_the_pod(),
-            loader: owner_prefix.cloned().into_iter().fold(loader, LiveLoader::with_owner_prefix),
+            loader: loader(target, owner_prefix),
             networks: networks::Networks::new(),
             resync: Duration::ZERO,
             namespace: None,
@@ -138,4 +135,10 @@ impl Provider {
             _ => Ok(session),
         }
     }
+}
+
+fn loader(target: &TargetArgs, owner_prefix: Option<&OwnerPrefix>) -> LiveLoader {
+    let options = target.dns_suffix.iter().fold(ClusterOptions::new(), ClusterOptions::with_dns_suffix);
+    let loader = LiveLoader::new().with_cluster_options(options);
+    owner_prefix.cloned().into_iter().fold(loader, LiveLoader::with_owner_prefix)
 }

@@ -2,10 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use capz::{Action, Change, Error, ErrorKind, Plan, PlannedResource};
+use capz::{Action, Change, Error, ErrorKind, Plan, PlannedResource, arm::Cloud};
 use capz_kube::{Admission, Kind, Object};
 use futures::{StreamExt, stream};
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::{
     stored::{Stored, is_blank, some_of},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     args::CheckArgs,
     blocked::OrBlocked,
-    cluster_api::{CLUSTER_NAME_LABEL, CoreKind},
+    cluster_api::{CLUSTER_NAME_LABEL, CoreKind, cluster_name_of},
     identity::Session,
     kinds::{Clusters, ControlPlanes, Machines, ManagedPools, Pools, Provider},
 };
@@ -36,7 +36,9 @@ pub(super) async fn rehearse_all(survey: &Survey, args: &CheckArgs) -> capz::Res
     all.extend(rehearse(&ManagedPools(provider.clone()), survey).await);
     all.extend(rehearse(&Machines(provider.clone()), survey).await);
     all.extend(rehearse(&Pools(provider), survey).await);
-    all.extend(survey.objects.iter().filter(|it| it.kind() == "AzureMachineTemplate").filter_map(of_template));
+    all.extend(
+        survey.objects.iter().filter(|it| it.kind() == "AzureMachineTemplate").filter_map(|it| of_template(it, survey)),
+    );
     Ok(all)
 }
 
@@ -63,21 +65,13 @@ async fn plan<K: Kind<Context: AsRef<OrBlocked<Session>>>>(kind: &K, object: &Ob
 }
 
 /// What CAPZ has made from such a template is adopted, but no machine of it could be replaced.
-fn of_template(template: &Stored) -> Option<Rehearsal> {
+fn of_template(template: &Stored, survey: &Survey) -> Option<Rehearsal> {
     let cluster = CoreKind::Cluster.owner_of(&template.object.metadata)?;
-    let spec = &template.spec()["template"]["spec"];
-    let role = &spec["systemAssignedIdentityRole"];
-    let wants_no_role = role.as_object().is_some_and(Map::is_empty);
-    let fault = if spec["identity"] == "SystemAssigned"
-        && !wants_no_role
-        && ["definitionID", "scope"].iter().any(|it| is_blank(&role[it]))
-    {
-        "systemAssignedIdentityRole needs definitionID and scope, since the provider grants no default role"
-    } else if spec["disableVMBootstrapExtension"] == false && spec["disableExtensionOperations"] == true {
-        "disableVMBootstrapExtension cannot be false beside disableExtensionOperations"
-    } else {
-        return None;
-    };
+    let mut networks = survey.objects.iter().filter(|it| it.kind() == "AzureCluster");
+    let network = networks
+        .find(|it| it.namespace() == template.namespace() && cluster_name_of(&it.object.metadata) == Some(cluster));
+    let environment = network.and_then(|it| it.spec()["azureEnvironment"].as_str());
+    let fault = fault_for_a_new_machine(&template.spec()["template"]["spec"], environment)?;
     let doubt = format!("its next machine would be refused: {fault}");
     Some(Rehearsal {
         cluster: format!("Cluster {}/{cluster}", template.namespace()),
@@ -85,6 +79,23 @@ fn of_template(template: &Stored) -> Option<Rehearsal> {
         lines: vec![format!("! {doubt}")],
         doubt: Some(doubt),
     })
+}
+
+/// What a machine's scope accepts only of a VM that CAPZ has made.
+fn fault_for_a_new_machine(spec: &Value, azure_environment: Option<&str>) -> Option<&'static str> {
+    let role = &spec["systemAssignedIdentityRole"];
+    let wants_role = spec["identity"] == "SystemAssigned" && !role.as_object().is_some_and(Map::is_empty);
+    let wants_bootstrap = spec["disableVMBootstrapExtension"] == false;
+    let is_public = azure_environment.is_none_or(|name| name.is_empty() || name.parse().ok() == Some(Cloud::public()));
+    if wants_role && ["definitionID", "scope"].iter().any(|it| is_blank(&role[it])) {
+        Some("systemAssignedIdentityRole needs definitionID and scope, since the provider grants no default role")
+    } else if wants_bootstrap && spec["disableExtensionOperations"] == true {
+        Some("disableVMBootstrapExtension cannot be false beside disableExtensionOperations")
+    } else if wants_bootstrap && !is_public {
+        Some("disableVMBootstrapExtension cannot be false outside AzurePublicCloud")
+    } else {
+        None
+    }
 }
 
 impl Rehearsal {
@@ -143,5 +154,22 @@ impl fmt::Display for Rehearsal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "  {}", self.object)?;
         self.lines.iter().flat_map(|text| text.lines()).try_for_each(|line| writeln!(f, "    {line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_template_that_asks_for_the_bootstrap_extension_is_flagged_outside_the_public_cloud() {
+        let spec = json!({"disableVMBootstrapExtension": false});
+        for public in [None, Some(""), Some("AzurePublicCloud")] {
+            assert_eq!(fault_for_a_new_machine(&spec, public), None);
+        }
+        assert!(fault_for_a_new_machine(&spec, Some("AzureChinaCloud")).unwrap().contains("outside AzurePublicCloud"));
+        assert_eq!(fault_for_a_new_machine(&json!({}), Some("AzureChinaCloud")), None);
     }
 }

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use capz_kube::kube_error;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PostParams, Preconditions},
 };
 use serde_json::{Value, json};
 
-use crate::NAME;
+use crate::{NAME, patch_params};
 
 const PAGE: u32 = 500;
 
@@ -150,10 +150,6 @@ impl fmt::Display for Stored {
             namespace => write!(f, "{} {namespace}/{}", self.kind(), self.name()),
         }
     }
-}
-
-fn patch_params() -> PatchParams {
-    PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() }
 }
 
 fn post_params() -> PostParams {

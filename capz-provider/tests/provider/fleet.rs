@@ -24,11 +24,14 @@ async fn a_fleet_at_rest_is_checked_by_listings_which_show_drift_and_a_stopped_v
     let _provider = world.start(&["--resync=4s"]);
     until("the first checks are over", async || (listings() >= 2).then_some(())).await;
     world.azure.clear_log();
-    let before = world.proxy.writes().len();
+    let before = world.proxy.requests().len();
     until("there have been more", async || (listings() >= 3).then_some(())).await;
     let direct = world.azure.requests_in("demo");
     assert!(direct.len() < MACHINES, "a resync without listings makes three for each machine: {direct:#?}");
-    assert_eq!(world.proxy.writes()[before..], []);
+    let of_kubernetes = world.proxy.requests().split_off(before);
+    let is_needed =
+        |it: &KubeRequest| ["/azuremachines/", "/azureclusters/", "/leases/"].iter().any(|own| it.path.contains(own));
+    assert!(of_kubernetes.iter().all(|it| is_needed(it) && !it.is_write()), "{of_kubernetes:#?}");
     world.azure.assert_no_write();
 
     world.azure.post(vm_id("demo", "m1"), "powerOff", json!(null)).unwrap();
@@ -36,6 +39,30 @@ async fn a_fleet_at_rest_is_checked_by_listings_which_show_drift_and_a_stopped_v
     world.says(&machines[1], "VMNotRunning").await;
     let team = || world.azure.get(vm_id("demo", "m2")).unwrap()["tags"]["team"].clone();
     until("the tag is put back", async || (team() == "blue").then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "starts a Kubernetes API server"]
+async fn a_pause_or_a_withdrawn_right_stops_writes_even_when_no_watch_shows_it() {
+    let world = World::new("stale").await;
+    let _provider = world.start(&["--resync=2s"]);
+    let own = world.put(&identity("own")).await;
+    let tagged = |name| with(azure_cluster(name), "spec.additionalTags", json!({"team": "blue"}));
+    let clusters = [tagged("paused"), acting_as(tagged("barred"), &own), tagged("well")];
+    join_all(clusters.iter().map(|cluster| world.provision(cluster))).await;
+
+    world.proxy.silence_watches();
+    world.pause(&clusters[0]).await;
+    world.patch(&own, json!({"spec": {"allowedNamespaces": null}})).await;
+    for cluster in &clusters {
+        world.azure.edit(vnet_id(name_of(cluster)), |vnet| vnet["tags"]["team"] = "red".into()).unwrap();
+    }
+
+    let team = |cluster| world.azure.get(vnet_id(cluster)).unwrap()["tags"]["team"].clone();
+    world.wait(&clusters[0], "is paused", is_paused).await;
+    world.says(&clusters[1], "NamespaceNotAllowedByIdentity").await;
+    until("the third is mended", async || (team("well") == "blue").then_some(())).await;
+    assert_eq!([team("paused"), team("barred")], ["red", "red"]);
 }
 
 #[tokio::test]

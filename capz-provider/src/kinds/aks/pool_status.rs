@@ -7,14 +7,14 @@ use capz::{
     conditions::ConditionType,
 };
 use capz_kube::{Object, Pass, kube_error};
-use kube::api::{Api, DynamicObject, Patch, PatchParams};
+use kube::api::{Api, DynamicObject, Patch};
 use serde_json::{Value, json};
 
 use crate::{
-    NAME,
     blocked::{Blocked, Cause, LOOK_AGAIN},
     cluster_api::{CoreKind, CoreObject},
     kinds::status,
+    patch_params,
 };
 
 const MANAGED_BY: &str = "cluster.x-k8s.io/replicas-managed-by";
@@ -94,6 +94,6 @@ async fn follow_autoscaler(object: &Object, machine_pool: &CoreObject, outputs: 
     let resource = CoreKind::MachinePool.resource();
     let api = Api::<DynamicObject>::namespaced_with(object.client().clone(), object.namespace(), &resource);
     let patch = Patch::Merge(json!({"metadata": {"annotations": {MANAGED_BY: annotation}}}));
-    let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+    let params = patch_params();
     api.patch(metadata["name"].as_str().unwrap_or_default(), &params, &patch).await.map(drop).map_err(kube_error)
 }

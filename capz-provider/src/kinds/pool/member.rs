@@ -8,14 +8,14 @@ use capz::{Result, Timestamp, pool::ProviderId};
 use capz_kube::kube_error;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, Patch, Preconditions},
 };
 use serde_json::{Value, json};
 
 use crate::{
-    NAME,
     api::AzureMachinePoolMachine,
     cluster_api::{self, CoreKind, PAUSED_ANNOTATION},
+    patch_params,
 };
 
 pub(super) const KIND: &str = "AzureMachinePoolMachine";
@@ -208,8 +208,4 @@ fn holds(stored: &Value, fields: &Value) -> bool {
 
 fn api_beside(client: &Client, object: &DynamicObject, resource: &ApiResource) -> Api<DynamicObject> {
     Api::namespaced_with(client.clone(), &object.namespace().unwrap_or_default(), resource)
-}
-
-fn patch_params() -> PatchParams {
-    PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() }
 }

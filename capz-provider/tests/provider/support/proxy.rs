@@ -1,4 +1,4 @@
-//! Stands between the provider and the API server, to record its requests and to hold back an answer.
+//! Stands between the provider and the API server, to record its requests and to hold back answers.
 
 use std::{
     fs,
@@ -7,9 +7,14 @@ use std::{
 };
 
 use http_body_util::BodyExt;
-use hyper::{Method, Request, Response, StatusCode, body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{
+    Method, Request, Response, StatusCode,
+    body::{Body, Bytes, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
-use kube::{Client, client::Body};
+use kube::Client;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::{net::TcpListener, sync::oneshot};
@@ -35,6 +40,7 @@ type Trap = (Box<dyn FnMut(&KubeRequest) -> bool + Send>, oneshot::Sender<()>);
 struct Record {
     requests: Vec<KubeRequest>,
     trap: Option<Trap>,
+    are_watches_silent: bool,
 }
 
 pub(crate) struct Proxy {
@@ -91,16 +97,22 @@ impl Proxy {
         self.record.lock().unwrap().trap = Some((Box::new(picks), sender));
         receiver
     }
+
+    /// From now on no watch shows anything, and none fails.
+    pub(crate) fn silence_watches(&self) {
+        self.record.lock().unwrap().are_watches_silent = true;
+    }
 }
 
 async fn forward(
     client: Client,
     record: Arc<Mutex<Record>>,
     request: Request<Incoming>,
-) -> Result<Response<Body>, Box<dyn std::error::Error + Send + Sync>> {
+) -> Result<Response<impl Body<Data = Bytes, Error = kube::Error>>, Box<dyn std::error::Error + Send + Sync>> {
     let (mut head, body) = request.into_parts();
     head.headers.remove("host");
     let (method, path) = (head.method.clone(), head.uri.path().to_owned());
+    let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
     let body = body.collect().await?.to_bytes();
     let changes_spec = serde_json::from_slice::<Value>(&body).is_ok_and(|it| it.get("spec").is_some());
     let changes_spec = changes_spec && !path.ends_with("/status");
@@ -115,5 +127,6 @@ async fn forward(
         sender.send(()).ok();
         std::future::pending::<()>().await;
     }
-    Ok(response)
+    let audible = move |data| if is_watch && record.lock().unwrap().are_watches_silent { Bytes::new() } else { data };
+    Ok(response.map(|body| body.map_frame(move |frame| frame.map_data(&audible))))
 }
