@@ -22,10 +22,12 @@ impl GraphPass<'_> {
         firsts.into_iter().zip(join_all(questions).await).filter_map(|(index, needs)| needs.then_some(index)).collect()
     }
 
-    /// Fails only for want of the right. After any other failure the create itself shows whether it is needed.
+    /// Fails only for want of the right, or if the store objects. After any other failure the create
+    /// itself shows whether it is needed.
     pub(super) async fn register_providers(&mut self, nodes: &[Node<'_>], rehearsed: &[Slot]) -> Result<()> {
         let Some(extras) = self.pass.reconciler.client().extras() else { return Ok(()) };
         for index in self.unregistered(nodes, rehearsed).await {
+            self.pass.before_write().await.map_err(|error| error.with_resource(nodes[index].id()))?;
             match extras.register(nodes[index].id()).await {
                 Err(error) if error.kind() == ErrorKind::Forbidden => {
                     return Err(error.with_resource(nodes[index].id()));

@@ -166,6 +166,7 @@ impl GraphPass<'_> {
         }
         // A gate can have effects, such as cordoning a node. A restart must find their reason, and a run that has lost
         // its lease must have none.
+        self.pass.before_write().await?;
         self.pass.save_even_unchanged().await?;
         let survey = Survey(self.pass.observer());
         let asked: Vec<_> = gated.iter().map(|(_, gate)| gate.permit(&survey)).collect();

@@ -102,14 +102,13 @@ impl<'a> Pass<'a> {
         if let Some((_, saved)) = &mut self.stored {
             *saved = State::new();
         }
-        self.save_before_write().await
+        self.save().await
     }
 
-    pub(super) async fn save_before_write(&mut self) -> Result<()> {
-        if let Some((store, _)) = &mut self.stored {
-            store.before_write().await?;
-        }
-        self.save().await
+    /// Lets the store object to a change of Azure.
+    pub(crate) async fn before_write(&mut self) -> Result<()> {
+        let Some((store, _)) = &mut self.stored else { return Ok(()) };
+        store.before_write().await
     }
 
     /// Saves the State if it has changed.

@@ -28,7 +28,8 @@ impl Pass<'_> {
     ///
     /// Each has the changes that cause it. One gets no outcome if its work is already over, and needs another look.
     pub(crate) async fn send(&mut self, orders: &[(&Descriptor, &Order, &[Change])]) -> Result<Vec<Option<Outcome>>> {
-        self.save_before_write().await?;
+        self.before_write().await?;
+        self.save().await?;
         let client = self.reconciler.client();
         let mut sends = Vec::new();
         for (descriptor, order, changes) in orders {

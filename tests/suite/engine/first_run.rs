@@ -7,7 +7,7 @@ use capz::{
 use serde_json::json;
 
 use super::fixture::*;
-use crate::support::{Host, SUBSCRIPTION};
+use crate::support::{Host, Outdated, SUBSCRIPTION};
 
 const NETWORK: &str = "Microsoft.Network";
 
@@ -40,6 +40,14 @@ async fn a_plan_names_a_missing_provider_and_apply_registers_it_once_before_anyt
     host.azure.clear_log();
     host.assert_quiet(&scope).await;
     assert!(host.azure.requests().iter().all(|request| request.id != provider()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_objects_before_a_write_stops_the_registration_too() {
+    let host = new_subscription();
+    let report = host.reconciler.apply(&scope([group(), vnet()]), &mut Outdated(MemoryStore::new())).await;
+    assert!(report.to_string().contains("the spec has changed"), "{report}");
+    assert_eq!(host.writes(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -11,6 +11,7 @@ use capz::{
 use tokio::time::Instant;
 
 use super::fixture::*;
+use crate::support::Outdated;
 
 async fn shrinking_with_a_hung_drain() -> Pool {
     let mut pool = Pool::of(3, spec_in(OrchestrationMode::Flexible)).await;
@@ -93,24 +94,6 @@ async fn a_run_that_can_no_longer_save_stops_draining() {
 
     let report = pool.host.reconciler.apply(&pool.scope(), &mut ReadOnly(pool.host.state().await)).await;
     assert!(pool.nodes.get().cordoned.is_empty(), "{report}");
-}
-
-/// As the store of a host whose spec came from a cache that has fallen behind.
-struct Outdated(MemoryStore);
-
-#[async_trait]
-impl Store for Outdated {
-    async fn load(&mut self) -> Result<State> {
-        self.0.load().await
-    }
-
-    async fn save(&mut self, state: &State) -> Result<()> {
-        self.0.save(state).await
-    }
-
-    async fn before_write(&mut self) -> Result<()> {
-        Err(Error::new(ErrorKind::Conflict, "the spec has changed"))
-    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,6 +12,7 @@ pub mod sweep;
 
 use std::path::PathBuf;
 
+pub use faulty_store::Outdated;
 pub use host::{Host, simulator, written};
 pub use logs::Logs;
 pub use ownership::KnownBy;
