@@ -1,4 +1,5 @@
-//! A pass's reads from the caches of watches. A watch can lag, so they are checked before anything is done on their word.
+//! A pass's reads from the caches of watches. A watch can lag, so they are checked before Azure is changed or a
+//! Secret is put.
 
 use std::sync::{
     Arc, Mutex,
@@ -78,7 +79,8 @@ impl Object {
             let (watch, cache) = &self.cached.caches[*kind];
             let found = self.read_live(watch.resource(), namespace, name).await?;
             if found.as_ref().is_none_or(|found| watch.digest(found) != *digest) {
-                cache.correct(Topic::named(watch.resource(), namespace, name), found.as_ref());
+                // Whatever its version: a new default in a CRD changes an object and leaves that alone.
+                cache.correct(Topic::named(watch.resource(), namespace, name), None);
                 self.cached.is_outdated.store(true, Ordering::Relaxed);
                 let message = format!("{} {name} has changed since it was read", watch.resource().kind);
                 return Err(Error::new(ErrorKind::Conflict, message));

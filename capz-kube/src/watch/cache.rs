@@ -28,7 +28,7 @@ struct Entry {
 }
 
 impl Cache {
-    /// Nothing is given out until the watch works again.
+    /// Nothing is given out until the watch's next event, which is the only sign that it works again.
     pub(super) fn suspend(&self) {
         lock(&self.0).is_watching = false;
     }

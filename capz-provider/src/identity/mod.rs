@@ -2,6 +2,7 @@
 
 mod credential;
 mod finalizer;
+mod lazy_client;
 mod namespaces;
 mod stale_holds;
 
@@ -10,7 +11,7 @@ use std::{
     fmt,
     num::NonZeroUsize,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -23,7 +24,10 @@ use kube::{
 use lru::LruCache;
 use serde_json::Value;
 
-use self::credential::{Fingerprint, Place, SignIn};
+use self::{
+    credential::{Fingerprint, Place, SignIn},
+    lazy_client::LazyClient,
+};
 pub(crate) use self::{
     finalizer::{Hold, IDENTITY_ANNOTATION},
     stale_holds::StaleHolds,
@@ -169,7 +173,7 @@ pub(crate) struct Identities {
 
 struct SignedIn {
     fingerprint: Fingerprint,
-    connection: Connection,
+    client: Arc<LazyClient>,
     /// The UIDs of the first objects that have used it, up to a fleet's worth.
     users: HashSet<Option<String>>,
 }
@@ -184,7 +188,7 @@ impl Identities {
         Self { place: Place::Outside, ..Self::new(None, Duration::from_secs(600)) }
     }
 
-    /// Reads and checks the identity afresh, so that a right which is taken away ends with the next pass.
+    /// Checks the identity in every pass, so that a right which is taken away ends with the next one.
     pub(crate) async fn session(&self, user: &Object, name: &IdentityName, azure: &Azure) -> OrBlocked<Session> {
         let found = user.get(&resource(), &name.namespace, &name.name).await;
         let identity: DynamicObject = required(found, |why| name.blocked(Cause::IdentityNotFound, why))?;
@@ -195,8 +199,11 @@ impl Identities {
             return Err(name.blocked(Cause::NamespaceNotAllowedByIdentity, why));
         }
         let sign_in = SignIn::read(name, &spec, user, &self.place).await?;
-        let Connection { reconciler, client } =
-            self.client(name, &sign_in, azure).map_err(|why| name.blocked(Cause::IdentityInvalid, why))?;
+        let Connection { reconciler, client } = self
+            .client(name, &sign_in)
+            .connect(azure, self.resync)
+            .await
+            .map_err(|why| name.blocked(Cause::IdentityInvalid, why))?;
         let uses_listings = self.count_user(name, user) >= FLEET_SIZE && user.is_at_rest();
         let allowed = spec.allowed_namespaces.as_ref().filter(|it| it.selector.is_none());
         Ok(Session {
@@ -212,16 +219,16 @@ impl Identities {
         })
     }
 
-    fn client(&self, name: &IdentityName, sign_in: &SignIn, azure: &Azure) -> Result<Connection> {
+    fn client(&self, name: &IdentityName, sign_in: &SignIn) -> Arc<LazyClient> {
         let fingerprint = sign_in.fingerprint();
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = clients.get(name).filter(|known| known.fingerprint == fingerprint) {
-            return Ok(known.connection.clone());
+            return Arc::clone(&known.client);
         }
         let users = clients.pop(name).map(|former| former.users).unwrap_or_default();
-        let connection = azure.connect(sign_in.credential()?, self.resync)?;
-        clients.put(name.clone(), SignedIn { fingerprint, connection: connection.clone(), users });
-        Ok(connection)
+        let client = Arc::new(LazyClient::new(sign_in.clone()));
+        clients.put(name.clone(), SignedIn { fingerprint, client: Arc::clone(&client), users });
+        client
     }
 
     fn count_user(&self, name: &IdentityName, user: &Object) -> usize {

@@ -102,7 +102,7 @@ impl Provider {
     fn watches(&self) -> Vec<Watch> {
         let mut watches = vec![
             CoreKind::Cluster.watch(),
-            Watch::fields(identity::resource(), &["/spec"]),
+            Watch::fields(identity::resource(), &["/spec", "/metadata/deletionTimestamp"]),
             Watch::metadata(ApiResource::erase::<Secret>(&())),
         ];
         // A Role cannot grant a list of namespaces.

@@ -17,6 +17,16 @@ async fn a_fleet_at_rest_is_checked_by_listings_which_show_drift_and_a_stopped_v
     world.provision(&with(azure_cluster("demo"), "spec.additionalTags", json!({"team": "blue"}))).await;
     let machines = Vec::from_iter((0..MACHINES).map(|n| azure_machine("demo", &format!("m{n}"))));
     join_all(machines.iter().map(|machine| world.provision(machine))).await;
+
+    // Neither our writing the provider ID nor Cluster API's copying it has anything read again. Another's edit has.
+    let last = azure_machine("demo", "last");
+    world.provision(&last).await;
+    let reads = || world.azure.requests().iter().filter(|it| it.is_read() && it.id.ends_with("/last-nic")).count();
+    world.witness("later").await;
+    assert_eq!(reads(), 2, "one before its create, and one for its address");
+    world.annotate(&last, "check", "now").await;
+    until("it is read again", async || (reads() > 2).then_some(())).await;
+
     let listings = || world.azure.requests().iter().filter(|it| it.url.contains("statusOnly=true")).count();
     world.kill(provider).await;
 
@@ -32,6 +42,8 @@ async fn a_fleet_at_rest_is_checked_by_listings_which_show_drift_and_a_stopped_v
     let is_needed =
         |it: &KubeRequest| ["/azuremachines/", "/azureclusters/", "/leases/"].iter().any(|own| it.path.contains(own));
     assert!(of_kubernetes.iter().all(|it| is_needed(it) && !it.is_write()), "{of_kubernetes:#?}");
+    let of_network = of_kubernetes.iter().filter(|it| it.path.contains("/azureclusters/"));
+    assert!(of_network.count() < MACHINES / 2, "the machines read their AzureCluster: {of_kubernetes:#?}");
     world.azure.assert_no_write();
 
     world.azure.post(vm_id("demo", "m1"), "powerOff", json!(null)).unwrap();
