@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use capz::{
-    ResourceId,
+    MemoryStore, ResourceId,
     cluster::ClusterScope,
     sim::{ArmError, Fault, When},
 };
 use serde_json::json;
 
 use super::workloads::{
-    cluster,
+    cluster, converge,
     fleet::{LISTING_AGE, sharing_listings},
     subscription,
 };
@@ -59,11 +59,20 @@ async fn whatever_a_listing_gets_wrong_is_checked_with_a_direct_read() {
 
 #[tokio::test(start_paused = true)]
 async fn without_the_right_to_list_a_pass_falls_back_to_direct_reads() {
-    let (mut host, scope, _) = sharing().await;
+    let (mut host, scope, table) = sharing().await;
+    let other = cluster("other", &subscription(0));
+    let mut others_store = MemoryStore::new();
+    converge(&host.reconciler, &other, &mut others_store).await;
+    tokio::time::sleep(LISTING_AGE).await;
     let refusal = host.azure.inject(When::list(), ArmError::new(403, "AuthorizationFailed"));
-    assert!(host.apply(&scope).await.is_done());
+    converge(&host.reconciler, &other, &mut others_store).await;
     let refused = refusal.hits();
     host.azure.clear_log();
     assert!(host.apply(&scope).await.is_done());
     assert_eq!((host.read_count(), refusal.hits()), (9, refused));
+
+    host.azure.edit(&table, |table| table["tags"]["Name"] = json!("spoilt")).unwrap();
+    tokio::time::sleep(LISTING_AGE).await;
+    host.converge(&scope).await;
+    assert_eq!(host.writes(), ["PUT routeTables/demo-node-routetable"]);
 }
