@@ -63,7 +63,7 @@ impl Azure {
     /// shared identity's secret to another cloud's authority.
     pub(crate) fn admit(&self, azure_environment: Option<&str>) -> Result<()> {
         let Self::Cloud(served) = self else { return Ok(()) };
-        let cause = match azure_environment.filter(|name| !name.is_empty()).map_or(Ok(Cloud::public()), str::parse) {
+        let cause = match cloud_of(azure_environment) {
             Ok(wanted) if wanted == *served => return Ok(()),
             Ok(wanted) => format!("it is {}, and the provider runs with --cloud {}", wanted.name(), served.name()),
             Err(unknown) => format!("{unknown}; any other cloud needs --endpoint"),
@@ -85,6 +85,11 @@ impl Azure {
             }
         }
     }
+}
+
+/// The cloud that a spec's `azureEnvironment` names.
+pub(crate) fn cloud_of(azure_environment: Option<&str>) -> Result<Cloud> {
+    azure_environment.filter(|name| !name.is_empty()).map_or(Ok(Cloud::public()), str::parse)
 }
 
 #[cfg(test)]

@@ -38,9 +38,9 @@ pub(crate) const PAGE_OBJECTS: u32 = 100;
 /// Another kind whose changes matter.
 ///
 /// When one of its objects appears, changes or goes, those get a pass whose last pass [read](crate::Object::get) it,
-/// looked for it or listed its kind. Only a digest of each is kept, unless it is [`cached`](Self::cached).
-/// It is watched in the manager's namespace if that
-/// has one, whatever its labels. A manager's controllers share one watch of each kind.
+/// looked for it or listed its kind. Only a digest of each is kept, unless it is [`cached`](Self::cached). It is
+/// watched in the manager's namespace if that has one, whatever its labels. A manager's controllers share one watch of
+/// each kind.
 #[derive(Clone, Debug)]
 pub struct Watch {
     resource: ApiResource,

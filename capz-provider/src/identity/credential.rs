@@ -31,7 +31,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(super) type Fingerprint = [u8; 32];
 
 /// All that a credential is made from. Making one parses keys, so that waits until it has changed.
-#[derive(Clone)]
 pub(super) struct SignIn {
     tenant_id: String,
     client_id: String,
@@ -44,7 +43,6 @@ pub(super) enum Place {
     Outside,
 }
 
-#[derive(Clone)]
 enum Proof {
     /// Not the identity's, but whatever the `AZURE_*` variables say.
     Environment,

@@ -199,11 +199,9 @@ impl Identities {
             return Err(name.blocked(Cause::NamespaceNotAllowedByIdentity, why));
         }
         let sign_in = SignIn::read(name, &spec, user, &self.place).await?;
-        let Connection { reconciler, client } = self
-            .client(name, &sign_in)
-            .connect(azure, self.resync)
-            .await
-            .map_err(|why| name.blocked(Cause::IdentityInvalid, why))?;
+        let client_secret = sign_in.client_secret();
+        let connected = self.client(name, sign_in).connect(azure, self.resync).await;
+        let Connection { reconciler, client } = connected.map_err(|why| name.blocked(Cause::IdentityInvalid, why))?;
         let uses_listings = self.count_user(name, user) >= FLEET_SIZE && user.is_at_rest();
         let allowed = spec.allowed_namespaces.as_ref().filter(|it| it.selector.is_none());
         Ok(Session {
@@ -212,21 +210,21 @@ impl Identities {
             client,
             serves_one_namespace: allowed.and_then(|it| it.list.as_ref()).is_some_and(|list| list.len() == 1),
             name: name.clone(),
-            client_secret: sign_in.client_secret(),
+            client_secret,
             tenant_id: spec.tenant_id,
             client_id: spec.client_id,
             metadata: identity.metadata,
         })
     }
 
-    fn client(&self, name: &IdentityName, sign_in: &SignIn) -> Arc<LazyClient> {
+    fn client(&self, name: &IdentityName, sign_in: SignIn) -> Arc<LazyClient> {
         let fingerprint = sign_in.fingerprint();
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = clients.get(name).filter(|known| known.fingerprint == fingerprint) {
             return Arc::clone(&known.client);
         }
         let users = clients.pop(name).map(|former| former.users).unwrap_or_default();
-        let client = Arc::new(LazyClient::new(sign_in.clone()));
+        let client = Arc::new(LazyClient::new(sign_in));
         clients.put(name.clone(), SignedIn { fingerprint, client: Arc::clone(&client), users });
         client
     }

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     args::CheckArgs,
+    azure::cloud_of,
     blocked::OrBlocked,
     cluster_api::{CLUSTER_NAME_LABEL, CoreKind, cluster_name_of},
     identity::Session,
@@ -86,7 +87,7 @@ fn fault_for_a_new_machine(spec: &Value, azure_environment: Option<&str>) -> Opt
     let role = &spec["systemAssignedIdentityRole"];
     let wants_role = spec["identity"] == "SystemAssigned" && !role.as_object().is_some_and(Map::is_empty);
     let wants_bootstrap = spec["disableVMBootstrapExtension"] == false;
-    let is_public = azure_environment.is_none_or(|name| name.is_empty() || name.parse().ok() == Some(Cloud::public()));
+    let is_public = cloud_of(azure_environment).is_ok_and(|cloud| cloud == Cloud::public());
     if wants_role && ["definitionID", "scope"].iter().any(|it| is_blank(&role[it])) {
         Some("systemAssignedIdentityRole needs definitionID and scope, since the provider grants no default role")
     } else if wants_bootstrap && spec["disableExtensionOperations"] == true {
